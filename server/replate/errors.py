@@ -4,3 +4,7 @@ class ReplateError(Exception):
 
 class Cancelled(ReplateError):
     """The job was stopped on request."""
+
+
+class UsageError(ReplateError):
+    """The request is wrong in itself, whatever the files hold."""

@@ -1,0 +1,34 @@
+"""Choose and load an engine. Each one has a `settings` module, quick to import, and an `engine` module."""
+
+from importlib import import_module
+from pathlib import Path
+
+from replate.engines.lite.weights import is_lite_folder
+from replate.engines.protocol import Engine, EngineRequest, EngineSettings
+from replate.engines.vrgbx.chosen import chosen_weights
+
+
+def choose(name: str, request: EngineRequest) -> EngineSettings:
+    if name == "auto":
+        name = automatic_choice(request.weights)
+    settings: EngineSettings = import_module(f"replate.engines.{name}.settings").settle(request)
+    return settings
+
+
+def automatic_choice(weights: Path | None = None) -> str:
+    """Never `vrgbx` unless the user has picked its weights, which may be non-commercial."""
+    if weights:
+        return "lite" if is_lite_folder(weights) else "vrgbx"
+    return "vrgbx" if chosen_weights() and has_gpu() else "lite"
+
+
+def has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def load(settings: EngineSettings, gpu: int = 0) -> Engine:
+    device = f"cuda:{gpu}" if settings.device == "cuda" else "cpu"
+    engine: Engine = import_module(f"replate.engines.{settings.name}.engine").load(settings, device)
+    return engine
