@@ -1,0 +1,51 @@
+"""Small file helpers that the readers and writers share."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from replate.errors import ReplateError
+
+
+def one_line(reason: object) -> str:
+    """A library's error, which may run to several lines, cut to fit inside ours."""
+    lines = str(getattr(reason, "strerror", None) or reason).strip().splitlines()
+    return lines[0].rstrip(". ") if lines else "no reason given"
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file is rewritten or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def require_content(path: Path, where: str) -> None:
+    try:
+        with path.open("rb") as file:
+            empty = not file.read(1)
+    except OSError as error:
+        raise ReplateError(f"{where} cannot be opened ({one_line(error)}); check its path and permissions") from error
+    if empty:
+        raise ReplateError(f"{where} is empty; render or copy it again")
+
+
+def damaged(where: str, reason: object) -> ReplateError:
+    return ReplateError(f"{where} is damaged or half-copied ({one_line(reason)}); render or copy it again")
+
+
+@contextmanager
+def whole_or_absent(path: Path) -> Iterator[Path]:
+    """Yields a hidden name to write to, which becomes `path` only if the block succeeds."""
+    partial = path.absolute().with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise ReplateError(
+            f"{path} cannot be written ({one_line(error)}); check the free space and the folder's permissions"
+        ) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,33 @@
+"""Opens whatever the user names."""
+
+from replate.errors import ReplateError
+from replate.media import names
+from replate.media.clip import Clip
+from replate.media.encoding import Kind, Reading
+from replate.media.image_clip import ImageClip
+from replate.media.movie_clip import MovieClip
+from replate.media.space import Space
+
+
+def open_clip(
+    source: str,
+    *,
+    colorspace: str | None = None,
+    layer: str | None = None,
+    kind: Kind = "picture",
+    like: Space | None = None,
+) -> Clip:
+    """Opens a movie, one image, a folder that holds one sequence, or a pattern.
+
+    `colorspace` overrides what the files state. `layer` chooses a layer, part or view. `like` is the space of the
+    plate that this source was painted over, and settles what the files leave unstated.
+    """
+    sequence = names.find(str(source))
+    reading = Reading(kind, colorspace, like)
+    if not names.is_movie(sequence.pattern):
+        return ImageClip(sequence, reading, layer)
+    if layer:
+        raise ReplateError(f"{source} is a movie and has no layer {layer!r}; leave out --layer")
+    if len(sequence.files) > 1:
+        raise ReplateError(f"{source} matches several movies; name one of them")
+    return MovieClip(*sequence.files.values(), reading=reading)
