@@ -7,16 +7,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from replate.errors import UsageError
-from replate.passes import PASSES, Pass
+from replate.passes import OUTPUT_PASSES, PASSES, OutputPass, Pass
 
 RESULT_FORMAT = 1
 MAX_FRAMES = 100_000
 MAX_WORK_SIDE = 4096
 
 Kind = Literal["decompose", "edit", "render"]
-OutputPass = Literal[Pass, "residual"]
 Region = Literal["auto", "matte", "full"]
-OUTPUT_PASSES: tuple[OutputPass, ...] = (*PASSES, "residual")
 
 
 def _absolute(path: str) -> str:
@@ -162,6 +160,7 @@ class Result(BaseModel):
     """The contents of `result.json`. Paths within the result are relative to its folder."""
 
     format: int = RESULT_FORMAT
+    id: str = ""  # of the job that made it
     version: str  # of replate
     folder: str  # where the result was written, or where it was read from
     job: JobSpec
@@ -180,3 +179,16 @@ class Result(BaseModel):
 
     def path(self, name: str, frame: int) -> Path:
         return Path(self.folder, self.sequences[name].replace("####", f"{frame:04d}"))
+
+
+class Estimate(Record):
+    """What a job would do, for a dry run. Time and bytes are rough."""
+
+    engine: str
+    licence: str
+    frames: tuple[int, int]
+    size: tuple[int, int]
+    outputs: tuple[str, ...]
+    seconds: float
+    bytes: int
+    tasks: int

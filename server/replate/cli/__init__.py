@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from replate.errors import ReplateError
+from replate.cli import decompose, demo, edit, render
+from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
     help="Repaint or relight one frame of a shot, and carry the change through the rest.",
@@ -13,10 +14,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
+app.command()(decompose.decompose)
+app.command()(edit.edit)
+app.command()(render.render)
 
 
 def main() -> None:
     try:
         app(prog_name="replate")
     except (ReplateError, OSError) as error:
-        sys.exit(f"replate: {error}")
+        typer.echo(f"replate: {' '.join(str(error).splitlines())}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -29,6 +29,7 @@ class EngineRequest:
     steps: int | None = None
     ref_guidance: float = 1.0
     needs_model: bool = True  # False lets `lite` carry a picture key without loading torch
+    renders: bool = False  # the job draws from passes, with no plate
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""Small operations on float32 images, (H,W) or (H,W,C)."""
+
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[Any]
+Size = tuple[int, int]  # width, height
+
+# Nearly flat weights: a saturated blue surface has shading too, and Rec.709 luminance would read it from noise.
+BRIGHTNESS = np.array([0.3, 0.45, 0.25], np.float32)
+REMAP_ROW = 1024  # OpenCV's remap takes no side longer than 32,767
+
+
+def size_of(image: Image) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def resize(image: Image, size: Size, enlarge: int = cv2.INTER_LINEAR) -> Image:
+    if size == size_of(image):
+        return image
+    shrinks = size[0] * size[1] < image.shape[0] * image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else enlarge)
+
+
+def brightness(rgb: Image) -> Image:
+    return rgb @ BRIGHTNESS
+
+
+def strongest(rgb: Image) -> Image:
+    """The largest of three channels; many times faster than a reduction over the last axis."""
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
+def box(image: Image, side: int) -> Image:
+    return cv2.blur(image, (side, side))
+
+
+def blur(image: Image, sigma: float) -> Image:
+    if sigma < 6:
+        return cv2.GaussianBlur(image, (0, 0), sigma)
+    width, height = size_of(image)
+    small = resize(image, (max(1, round(width * 3 / sigma)), max(1, round(height * 3 / sigma))))
+    return resize(cv2.GaussianBlur(small, (0, 0), 3), (width, height))
+
+
+def weighted_blur(image: Image, weight: Image, sigma: float, doubt: float = 1e-3) -> Image:
+    """The local weighted mean, which falls to zero where the weight is scarcer than `doubt`."""
+    total = blur(weight, sigma) + np.float32(doubt)
+    if image.ndim == 3:
+        weight, total = weight[..., None], total[..., None]
+    return blur(image * weight, sigma) / total
+
+
+def grow(mask: Image, radius: int) -> Image:
+    return cv2.dilate(mask, np.ones((2 * radius + 1,) * 2, np.uint8))
+
+
+def shrink(mask: Image, radius: int) -> Image:
+    return cv2.erode(mask, np.ones((2 * radius + 1,) * 2, np.uint8))
+
+
+def ramp(value: Image, zero: float | Image, one: float | Image) -> Image:
+    """A smooth step that is exactly 0 at and beyond `zero`, and exactly 1 at and beyond `one`."""
+    x = np.clip((value - zero) / (one - zero), 0, 1)
+    return x * x * (3 - 2 * x)
+
+
+def connected_to(mask: Image, seeds: Image) -> Image:
+    """The parts of a boolean mask that touch a seed."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    seeded = np.zeros(count, bool)
+    seeded[labels[seeds & mask]] = True
+    return seeded[labels]
+
+
+@lru_cache(maxsize=4)
+def pixel_grid(size: Size) -> Image:
+    """(H,W,2): each pixel's own x and y."""
+    grid = np.dstack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in size)))
+    grid.flags.writeable = False
+    return grid
+
+
+def sample(image: Image, positions: Image, interpolation: int = cv2.INTER_LINEAR) -> Image:
+    """The image at x, y positions, given as (H,W,2) or (N,2). Positions outside take the nearest edge."""
+    if positions.ndim == 3:
+        return cv2.remap(image, positions, None, interpolation, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    count = len(positions)
+    rows = np.zeros((count // REMAP_ROW + 1, REMAP_ROW, 2), np.float32)
+    rows.reshape(-1, 2)[:count] = positions
+    return sample(image, rows, interpolation).reshape(-1, *image.shape[2:])[:count]
+
+
+def local_slope(target: Image, guide: Image, side: int, doubt: float, prior: float | Image) -> Image:
+    """How the target varies with the guide around each pixel; `prior` where the guide varies less than `doubt`."""
+    guide_mean = box(guide, side)
+    covariance = box(guide * target, side) - guide_mean * box(target, side)
+    variance = np.maximum(box(guide * guide, side) - guide_mean * guide_mean, 0)
+    return (covariance + doubt**2 * prior) / (variance + doubt**2)

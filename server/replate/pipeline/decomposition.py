@@ -1,0 +1,83 @@
+"""RGB→X over a shot: the model's windows, and full-size passes from them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from replate.engines.protocol import OnProgress
+from replate.imaging import Image, resize
+from replate.media import stored
+from replate.passes import PASSES, Pass
+from replate.pipeline.enlarge import Enlarger
+from replate.pipeline.plan import pass_grid
+from replate.pipeline.store import entry_name
+from replate.pipeline.work import Work, packed, to_tensor, unpacked
+
+Passes = dict[Pass, Image]
+
+
+class Decomposition:
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.grid = pass_grid(work.job)
+        self._window_identity = lru_cache(maxsize=4)(self._identify)
+        self._pictures = lru_cache(maxsize=1)(self._read_window)
+
+    def model_copy(self, linear: Image) -> Image:
+        return self.work.view.show(resize(linear, self.work.job.engine.work_size))
+
+    def identity(self, frame: int) -> list[str]:
+        return [self._window_identity(number) for number in self.grid.shares(frame)]
+
+    def ensure_window(self, number: int, passes: Sequence[Pass], on_progress: OnProgress) -> None:
+        work = self.work
+        missing = [name for name in passes if work.store.get(self._name(number, name), ()) is None]
+        if missing:
+            wanted = missing if work.job.engine.redraws else PASSES
+            made = work.load_engine().decompose(to_tensor(self._pictures(number)), wanted, work.job.engine, on_progress)
+            for name in wanted:
+                work.store.put(self._name(number, name), {str(i): p for i, p in enumerate(packed(made[name]))})
+
+    def as_modelled(self, frame: int, name: Pass) -> Image:
+        """At the work size, as the model sees it."""
+        parts = []
+        for number, share in self.grid.shares(frame).items():
+            index = str(frame - self.grid.window(number).start)
+            while (arrays := self.work.store.get(self._name(number, name), [index])) is None:
+                self.ensure_window(number, [name], self.work.pulse)
+            parts.append(unpacked(arrays[index]) * np.float32(share))
+        return sum(parts[1:], parts[0])
+
+    def at_full_size(self, frame: int, plate: Image, passes: Sequence[Pass]) -> Passes:
+        """Scene-linear, with the values that they have once written."""
+        view, float32 = self.work.view, self.work.sources.plate.clip.needs_float
+        if not passes:
+            return {}
+        enlarger = Enlarger(view.show(plate), self.work.job.engine.work_size)
+        shown = {name: enlarger.enlarge(self.as_modelled(frame, name), name == "albedo") for name in passes}
+        return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown.items()}
+
+    def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
+        """One model copy on its own, such as a key."""
+        return {name: frames[0] for name, frames in self.of_pictures([picture], passes).items()}
+
+    def of_pictures(self, pictures: Sequence[Image], passes: Sequence[Pass]) -> Passes:
+        work = self.work
+        made = work.load_engine().decompose(to_tensor(pictures), passes, work.job.engine, work.pulse)
+        return {name: unpacked(packed(made[name])) for name in passes}
+
+    def _name(self, number: int, name: Pass) -> str:
+        return entry_name("pass", name, self._window_identity(number))
+
+    def _identify(self, number: int) -> str:
+        work = self.work
+        frames = [work.identity(work.sources.plate, frame) for frame in self.grid.window(number)]
+        return entry_name(frames, work.view.identity, work.engine_identity | {"ref_guidance": None})
+
+    def _read_window(self, number: int) -> list[Image]:
+        pictures = []
+        for frame in self.grid.window(number):
+            self.work.pulse()
+            pictures.append(self.model_copy(self.work.plate(frame).rgb))
+        return pictures

@@ -1,0 +1,96 @@
+"""Make each frame's outputs and write them to the staging folder."""
+
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from replate.files import written_whole
+from replate.imaging import Image, resize
+from replate.media import Frame, Layer, stored, write_frame
+from replate.passes import DATA_PASSES
+from replate.pipeline.conflicts import Conflicts
+from replate.pipeline.decomposition import Decomposition, Passes
+from replate.pipeline.editing import Editor
+from replate.pipeline.keys import Keys
+from replate.pipeline.plan import written_passes
+from replate.pipeline.propagation import Propagation
+from replate.pipeline.redrawing import Redrawing
+from replate.pipeline.rendering import Rendering
+from replate.pipeline.report import save_thumbnails
+from replate.pipeline.results import frame_file, sequence_patterns
+from replate.pipeline.tracks import Tracks
+from replate.pipeline.work import Work
+
+Outputs = dict[str, Image]
+
+
+class Finisher:
+    def __init__(self, work: Work) -> None:
+        self.work, self.spec = work, work.spec
+        self.decomposition = Decomposition(work)
+        self.tracks = Tracks(work)
+        self.keys = Keys(work, self.decomposition)
+        self.conflicts = Conflicts(self.keys)
+        self.editor = Editor(Propagation(self.conflicts, self.tracks))
+        self.passes = written_passes(work.job)
+
+    @cached_property
+    def redrawing(self) -> Redrawing:
+        return Redrawing(self.editor)
+
+    @cached_property
+    def rendering(self) -> Rendering:
+        return Rendering(self.work)
+
+    def finish(self, frame: int) -> None:
+        plate, raw = self.work.plate(frame), self.spec.finish == "raw"
+        if plate.bad_pixels:
+            self.work.notes.bad_pixels[frame] = plate.bad_pixels
+        outputs = self._raw(frame, plate) if raw else self._finished(frame, plate)
+        self._write(frame, outputs, None if raw else plate)
+        save_thumbnails(self.work, frame, plate.rgb, {name: outputs[name] for name in self.spec.outputs})
+
+    def _finished(self, frame: int, plate: Frame) -> Outputs:
+        if self.spec.kind == "render":
+            return {"render": self.rendering.at_full_size(frame, plate)}
+        passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
+        if self.spec.kind == "decompose":
+            return self._with_residual(plate.rgb, passes)
+        redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
+        edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
+        self.work.notes.confidence[frame] = round(edited.confidence, 3)
+        passes = self.editor.edit_passes(frame, plate.rgb, passes) if passes else {}
+        return {"edit": edited.picture, "matte": edited.matte} | self._with_residual(edited.picture, passes)
+
+    def _raw(self, frame: int, plate: Frame) -> Outputs:
+        view, engine = self.work.view, self.work.job.engine
+        if self.spec.kind == "decompose":
+            return {
+                name: view.unshow_pass(name, self.decomposition.as_modelled(frame, name), tidy=False)
+                for name in self.passes
+            }
+        if self.spec.kind == "edit" and not engine.redraws:
+            return {"edit": resize(self.editor.edit(frame, plate.rgb, None).picture, engine.work_size)}
+        return {
+            self.spec.kind: view.unshow(
+                (self.rendering if self.spec.kind == "render" else self.redrawing).picture(frame)
+            )
+        }
+
+    def _with_residual(self, picture: Image, passes: Passes) -> Outputs:
+        outputs: Outputs = dict(passes.items())
+        if "residual" in self.spec.outputs:
+            float32 = self.work.sources.plate.clip.needs_float
+            outputs["residual"] = picture - stored(passes["albedo"], float32) * stored(passes["irradiance"], float32)
+        return outputs
+
+    def _write(self, frame: int, outputs: Outputs, plate: Frame | None) -> None:
+        source = self.work.sources.plate
+        files: dict[str, dict[str, Layer]] = defaultdict(dict)
+        for name, pattern in sequence_patterns(self.spec).items():
+            is_data = name in (*DATA_PASSES, "matte")
+            space, float32 = None if is_data else source.space, source.clip.needs_float and not is_data
+            files[pattern][name] = Layer(outputs[name], space, float32, is_plate=name == "edit" and plate is not None)
+        for pattern, layers in files.items():
+            with written_whole(Path(self.work.job.staging, frame_file(pattern, frame))) as partial:
+                write_frame(partial, layers, plate, compression=self.spec.compression)

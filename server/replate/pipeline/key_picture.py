@@ -1,0 +1,131 @@
+"""Turn a key file, as people make them, into the whole picture at the plate's size and in its space."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from replate import srgb
+from replate.imaging import Image, ramp, resize, size_of, strongest
+from replate.media import Clip, Frame, convert
+from replate.pipeline.canvas import fitted, same_scale
+from replate.pipeline.cleaning import CODE, NOISY, intended, redraw_noise
+from replate.pipeline.registration import Registration, register, warped
+
+HALF_ROUNDING, HALF_SMALLEST = 2.0**-10, 2.0**-24
+FLOAT_ROUNDING = 2e-6  # what another program's colour conversion adds
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A display-like form of scene-linear pixels, in which equal steps look about equal, and back."""
+
+    matrix: Image
+    curved: bool = True
+    offset: float = 0.0
+
+    def apply(self, pixels: Image) -> Image:
+        shown = cv2.transform(pixels, self.matrix.astype(np.float32)) + np.float32(self.offset)
+        return srgb.encode(shown) if self.curved else shown
+
+    def undo(self, shown: Image) -> Image:
+        linear = (srgb.decode(shown) if self.curved else shown) - np.float32(self.offset)
+        return cv2.transform(linear, np.linalg.inv(self.matrix).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Underlay:
+    """What a key was painted on: a plate frame, or one of its passes."""
+
+    pixels: Image
+    alpha: Image | None
+    clip: Clip  # the plate
+    encoding: Encoding
+    is_plate: bool
+
+
+def whole_picture(key: Frame, clip: Clip, under: Underlay) -> tuple[Image, Registration]:
+    pixels = convert(key.rgb, clip.space, under.clip.space) if under.encoding.curved else key.rgb
+    reach = fitted(np.ones(pixels.shape[:2], np.float32), clip, under.clip)[..., None]
+    pixels = fitted(pixels, clip, under.clip, sharp=True)
+    if key.alpha is not None and _is_layer(pixels, alpha := fitted(key.alpha, clip, under.clip), under.alpha):
+        alpha = alpha.clip(0, 1)[..., None]
+        return np.where(alpha > 0, pixels + (1 - alpha) * under.pixels, under.pixels), Registration()
+    if not reach.all():  # the key was saved without the overscan
+        pixels = np.where(reach > 0, pixels, under.pixels)
+    if clip.bits is None and same_scale(clip, under.clip):
+        return _as_given(pixels, under)
+    picture, registration = _cleaned(pixels, clip, under)
+    return np.where(reach > 0, picture, under.pixels), registration
+
+
+def _is_layer(pixels: Image, alpha: Image, plate_alpha: Image | None) -> bool:
+    """A paint layer is empty where it is transparent. A whole picture may carry any alpha, such as its strokes'."""
+    clearer = alpha < (1 if plate_alpha is None else plate_alpha) - 0.02
+    return bool(clearer.any()) and not (np.abs(pixels[alpha <= 0]) > 1e-4).any()
+
+
+def _as_given(pixels: Image, under: Underlay) -> tuple[Image, Registration]:
+    """A float key is never cleaned or moved. Rounding to its own precision is all that does not count as a change."""
+    is_half = np.array_equal(pixels[::7, ::7], pixels[::7, ::7].clip(-65504, 65504).astype(np.float16))
+    rounding = np.abs(under.pixels) * (HALF_ROUNDING if is_half else FLOAT_ROUNDING) + HALF_SMALLEST
+    same = strongest(np.abs(pixels - under.pixels) - rounding) <= 0
+    picture = np.where(same[..., None], under.pixels, pixels)
+    if same.mean() > 0.98 or not under.is_plate:
+        return picture, Registration()
+    return picture, register(*(under.encoding.apply(p).clip(0, 1) for p in (picture, under.pixels)), may_move=False)
+
+
+def _cleaned(pixels: Image, clip: Clip, under: Underlay) -> tuple[Image, Registration]:
+    plate, encoding = under.clip, under.encoding
+    clips = clip.bits is not None and (clip.space.display_referred or not encoding.curved)
+    if clips and encoding.curved:  # compare in the file's own code values, where it was rounded and clipped
+        encoding = Encoding(np.linalg.inv(clip.space.to_rec709) @ plate.space.to_rec709)
+    key, unclipped = encoding.apply(pixels), encoding.apply(under.pixels)
+    shown = unclipped.clip(0, 1) if clips else unclipped
+    exact = clip.bits is not None and not clip.lossy and same_scale(clip, plate)
+    same = strongest(np.abs(key - shown)) <= (0.51 / (2**clip.bits - 1) if clip.bits else 0)
+    untouched = exact and same.mean() > 0.98
+    registration = Registration() if untouched else register(key.clip(0, 1), shown.clip(0, 1), may_move=True)
+    same_kind = under.is_plate and not plate.lossy and plate.bits is not None and plate.bits <= (clip.bits or 0)
+    faithful = exact and registration.warp is None
+    if faithful and (_mostly_equal(same) or (same_kind and redraw_noise(key, shown) < NOISY)):
+        mask = (~same).astype(np.float32)
+    else:
+        soft = shown
+        if clip.display.width < plate.display.width:
+            small = np.multiply(size_of(shown), clip.display.width / plate.display.width).round().astype(int).clip(1)
+            soft = resize(resize(shown, (int(small[0]), int(small[1]))), size_of(shown), cv2.INTER_CUBIC)
+        if registration.warp is not None:
+            covered = warped(np.pad(np.ones(np.subtract(same.shape, 2), np.float32), 1), registration.warp)
+            key = warped(key, registration.warp)
+            key = np.where(covered[..., None] > 0.9, key, soft + _inward(key - soft, covered > 0.9))
+        key, mask = intended(key, shown, soft, tolerance=(3 if plate.lossy or clip.lossy else 1) * CODE)
+        pixels = encoding.undo(np.maximum(key, np.minimum(shown, 0)))
+    if clips and not np.array_equal(shown, unclipped):
+        pixels = pixels + _clipped_part(key, shown, unclipped, encoding)
+    return np.where(mask[..., None] > 0, pixels, under.pixels), registration
+
+
+def _mostly_equal(same: Image) -> bool:
+    """Whole areas equal to the last code value: the key was painted on these very pixels."""
+    return bool((cv2.erode(same.view(np.uint8), np.ones((5, 5), np.uint8)).mean() / max(same.mean(), 0.3)) > 0.7)
+
+
+def _inward(field: Image, known: Image) -> Image:
+    """The field with each unknown pixel taken from the nearest known one."""
+    if not known.any():
+        return field
+    _, labels = cv2.distanceTransformWithLabels((~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    return field[known][labels - 1]
+
+
+def _clipped_part(key: Image, shown: Image, unclipped: Image, encoding: Encoding) -> Image:
+    """What the file could not hold, changed as the key changes the rest. A highlight painted dark stays dark."""
+    curve = srgb.decode if encoding.curved else np.asarray
+    before, after = curve(shown), curve(key.clip(0, 1))
+    gain = (
+        np.minimum((after + 0.02) / (before + 0.02), 1)
+        * ramp(strongest(after / np.maximum(strongest(before), 0.02)[..., None]), 0.1, 0.4)[..., None]
+    )
+    return cv2.transform((curve(unclipped) - before) * gain, np.linalg.inv(encoding.matrix).astype(np.float32))

@@ -1,0 +1,80 @@
+"""The files that a job reads, as they were when it started."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from replate.errors import ReplateError
+from replate.files import digest, stamp, write_text
+from replate.passes import PASSES, Pass
+from replate.pipeline.job import Job
+from replate.pipeline.plan import Task
+from replate.pipeline.sources import Source, Sources
+
+HASHING_THREADS = 4
+
+
+def key_sources(job: Job, sources: Sources) -> Iterator[tuple[int, Pass | None, Source]]:
+    for key in job.spec.keys:
+        if key.picture:
+            yield key.frame, None, sources.key(key.picture, None)
+        for name, path in key.passes.items():
+            yield key.frame, name, sources.key(path, name)
+
+
+def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = False) -> list[Path]:
+    """With `check`, their headers are checked too."""
+    read = [frame for task in tasks for frame in task.frames]
+    span = range(min(read), max(read) + 1)
+    drawn = [frame for task in tasks if task.stage in ("finish", "render") for frame in task.frames]
+    uses: list[tuple[str, Source | None, range]] = [
+        ("plate", sources.plate, span),
+        ("holdout", sources.mask(job.spec.holdout), span),
+        ("matte", sources.mask(job.spec.matte), range(min(drawn), max(drawn) + 1)),
+        *((f"{name} pass", sources.render_pass(name), span) for name in job.spec.sources),
+    ]
+    for frame, name, source in key_sources(job, sources):
+        alone = range(frame, frame + 1)
+        uses += [("key", source, alone), ("plate", sources.plate, alone)]
+        if name:
+            uses += [("pass under the key", sources.painted_on(other), alone) for other in PASSES]
+    files: dict[Path, None] = {}
+    for role, used, frames in uses:
+        if used:
+            if check:
+                used.check(frames, role)
+            files |= dict.fromkeys(used.path(frame) for frame in frames)
+    return list(files)
+
+
+class Manifest:
+    def __init__(self, job: Job) -> None:
+        self._file = job.scratch / "inputs.json"
+        self._seen: dict[str, tuple[str, str]] = {}  # path -> stamp, digest
+        if self._file.exists():
+            self._seen = json.loads(self._file.read_bytes())
+
+    def record(self, files: Sequence[Path], on_progress: Callable[[float], None]) -> None:
+        pool = ThreadPoolExecutor(HASHING_THREADS)
+        try:
+            for count, _ in enumerate(pool.map(self.digest, files), 1):
+                on_progress(count / len(files))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        write_text(self._file, json.dumps(self._seen))
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {path: value for path, (_, value) in sorted(self._seen.items())}
+
+    def digest(self, path: Path) -> str:
+        if str(path) not in self._seen:
+            self._seen[str(path)] = stamp(path), digest(path)
+        return self._seen[str(path)][1]
+
+    def verify(self, path: Path) -> None:
+        """Call after reading a file, so that no result mixes two versions of it."""
+        recorded = self.digest(path)
+        if not path.is_file() or (stamp(path) != self._seen[str(path)][0] and digest(path) != recorded):
+            raise ReplateError(f"{path} was changed while the job ran: submit it again once the file is final")

@@ -1,0 +1,121 @@
+"""Carry the keys' changes to one frame, and blend between keys."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from replate.imaging import Image, blur, ramp, resize, size_of, strongest
+from replate.passes import Pass
+from replate.pipeline.conflicts import Conflicts
+from replate.pipeline.decomposition import Passes
+from replate.pipeline.plan import written_passes
+from replate.pipeline.tracks import Tracks
+from replate.pipeline.windows import key_shares
+from replate.tracking.carry import Carried, Carrier
+from replate.tracking.change import Change
+from replate.tracking.spread import Fallback
+from replate.tracking.track import Track
+
+FALLBACKS: dict[str, Fallback] = {"auto": "auto", "matte": "nearby", "full": "light"}
+LACKING_SHARE = 0.3  # of one key's change, missing from the next
+
+
+class Propagation:
+    def __init__(self, conflicts: Conflicts, tracks: Tracks) -> None:
+        self.conflicts, self.keys, self.work, self.tracks = conflicts, conflicts.keys, conflicts.work, tracks
+        self.key_frames = self.work.job.key_frames
+        self.carrier = lru_cache(maxsize=2)(self._carrier)
+        self._pass_carriers = lru_cache(maxsize=2)(self._make_pass_carriers)
+
+    def neighbours(self, frame: int) -> list[int]:
+        return list(key_shares(self.key_frames, frame))
+
+    def reaching(self, frame: int) -> dict[int, tuple[float, Track]]:
+        """Each key that the frame takes its look from, with its share. A key beyond a cut has none."""
+        tracked = {
+            key: (share, self.tracks.get(key, frame)) for key, share in key_shares(self.key_frames, frame).items()
+        }
+        total = sum(share for share, track in tracked.values() if not track.lost)
+        return {key: (share / total, track) for key, (share, track) in tracked.items() if not track.lost}
+
+    def picture(self, frame: int, plate: Image) -> Carried:
+        reaching = self.reaching(frame)
+        carried = [self._carry(self.carrier(key), plate, plate, track) for key, (_, track) in reaching.items()]
+        if not carried:
+            self.work.notes.beyond_cut.append(frame)
+            return Carried.nothing(size_of(plate), np.zeros(self.tracks.size[::-1], np.float32))
+        if len(carried) == 2 and frame - min(reaching) == (max(reaching) - min(reaching)) // 2:
+            self._warn_if_lacking(list(reaching), carried)
+        return _blend(carried, [share for share, _ in reaching.values()])
+
+    def pass_differences(self, frame: int, plate: Image, passes: Passes) -> Passes:
+        reaching, differences = self.reaching(frame), {}
+        for name, pixels in passes.items():
+            if any(name in self._pass_carriers(key) for key in reaching):
+                values = _positive(name, pixels)
+                carried = [
+                    self._carry(self._pass_carriers(key).get(name), values, plate, track)
+                    for key, (_, track) in reaching.items()
+                ]
+                differences[name] = _blend(carried, [share for share, _ in reaching.values()]).difference
+        return differences
+
+    @staticmethod
+    def _carry(carrier: Carrier | None, pixels: Image, plate: Image, track: Track) -> Carried:
+        return carrier.carry(pixels, plate, track) if carrier else Carried.nothing(size_of(plate), track.visible)
+
+    def _carrier(self, key: int) -> Carrier | None:
+        plate = self.work.plate(key).rgb
+        is_light = set(self.keys.painted(key)) == {"irradiance"} or self.work.spec.changed == ("irradiance",)
+        return self._carrier_of(Change.between(plate, self.keys.picture(key), self.work.view.exposure), plate, is_light)
+
+    def _make_pass_carriers(self, key: int) -> dict[Pass, Carrier]:
+        plate = self.work.plate(key).rgb
+        before = self.keys.decomposition.at_full_size(key, plate, written_passes(self.work.job))
+        carriers = {}
+        for name, (was, now) in self.conflicts.at_full_size(key, plate, before).items():
+            exposure = self.work.view.exposure if name == "irradiance" else 1.0
+            change = Change.between(_positive(name, was), _positive(name, now), exposure)
+            if carrier := self._carrier_of(change, plate, name == "irradiance"):
+                carriers[name] = carrier
+        return carriers
+
+    def _carrier_of(self, change: Change | None, plate: Image, is_light: bool) -> Carrier | None:
+        fallback = "nearby" if is_light else FALLBACKS[self.work.spec.region]
+        return Carrier(change, plate, self.work.view.exposure, fallback) if change else None
+
+    def _warn_if_lacking(self, keys: Sequence[int], carried: Sequence[Carried]) -> None:
+        both_see = carried[0].seen * carried[1].seen > 0.5
+        covered = [resize(one.coverage, size_of(one.seen))[both_see] for one in carried]
+        for has, lacks in ((0, 1), (1, 0)):
+            changed = covered[has] > 0.9
+            if changed.sum() > 20 and (covered[lacks][changed] < 0.1).mean() > LACKING_SHARE:
+                self.work.notes.warnings.append(
+                    f"the key at frame {keys[lacks]} lacks a change that the key at frame {keys[has]} makes, so that "
+                    "change fades out between them: paint each key on the current result to keep it"
+                )
+
+
+def _positive(name: Pass, pixels: Image) -> Image:
+    """A change is a gain, which needs values above zero. A shift leaves differences as they are."""
+    return pixels + np.float32({"normal": 2, "material": 1}.get(name, 0))
+
+
+def _blend(carried: Sequence[Carried], shares: Sequence[float]) -> Carried:
+    if len(carried) == 1:
+        return carried[0]
+    first, second = carried
+    # Keys with one look can stand in for each other's hidden parts; different looks must fade evenly.
+    small = [resize(one.difference, size_of(one.seen)) * (first.seen * second.seen)[..., None] for one in carried]
+    apart = strongest(np.abs(blur(small[0] - small[1], 2))).sum() / (
+        strongest(np.abs(small[0] + small[1])).sum() + 1e-9
+    )
+    preference = 20 * float(ramp(np.array(apart), 0.25, 0.08))
+    weights = [share * (1 + preference * one.seen) for share, one in zip(shares, carried, strict=True)]
+    towards = resize(weights[1] / (weights[0] + weights[1]), size_of(first.coverage))
+    return Carried(
+        first.difference + towards[..., None] * (second.difference - first.difference),
+        first.coverage + towards * (second.coverage - first.coverage),
+        np.maximum(first.seen, second.seen),
+    )

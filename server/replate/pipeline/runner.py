@@ -1,0 +1,144 @@
+"""Run the tasks of a plan."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from replate import engines
+from replate.engines.protocol import Engine, EngineSettings, OnProgress
+from replate.errors import ReplateError
+from replate.files import write_text
+from replate.pipeline.finishing import Finisher
+from replate.pipeline.job import Job
+from replate.pipeline.manifest import files_read
+from replate.pipeline.meter import Meter
+from replate.pipeline.plan import Task, plan
+from replate.pipeline.publish import is_published, publish
+from replate.pipeline.record import copy_keys, is_recorded, record
+from replate.pipeline.results import read_result
+from replate.pipeline.store import Store
+from replate.pipeline.work import Notes, Work
+from replate.spec import Progress, Result
+
+
+class Runner:
+    """Keeps the last engine loaded, and the last job's files open, from one task to the next."""
+
+    def __init__(self, gpu: int = 0) -> None:
+        self._gpu = gpu
+        self._engine: tuple[tuple[object, ...], Engine] | None = None
+        self._current: _JobRun | None = None
+
+    def run(self, job: Job, task_name: str, on_progress: OnProgress) -> None:
+        if self._current is None or self._current.job != job:
+            self.close()
+            self._current = _JobRun(job, partial(self._load, job.engine))
+        try:
+            self._current.run(task_name, on_progress)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                place = error.filename or job.spec.output
+                raise ReplateError(
+                    f"{place}: {error.strerror or error}; check the disk and run the job again"
+                ) from error
+            raise
+        if task_name == "publish":
+            self.close()
+
+    def close(self) -> None:
+        if self._current:
+            self._current.work.sources.close()
+        self._current = None
+
+    def _load(self, settings: EngineSettings) -> Engine:
+        wanted = (settings.name, settings.weights, settings.weights_digest, settings.device, settings.precision)
+        if self._engine is None or self._engine[0] != wanted:
+            self._engine = None  # free the old one's memory first
+            self._engine = wanted, engines.load(settings, self._gpu)
+        return self._engine[1]
+
+
+class _JobRun:
+    def __init__(self, job: Job, load_engine: Callable[[], Engine]) -> None:
+        self.job, self.tasks = job, {task.name: task for task in plan(job)}
+        self.work = Work(job, load_engine)
+        self.finisher = Finisher(self.work)
+
+    def run(self, name: str, on_progress: OnProgress) -> None:
+        if name not in self.tasks:
+            raise ReplateError(f"the job has no task named {name}: write its farm template again")
+        task, work, started = self.tasks[name], self.work, time.monotonic()
+        work.on_progress, work.notes = on_progress, Notes()
+        on_progress(0.0)
+        if not is_published(self.job):
+            getattr(self, f"_{task.stage}")(task)
+        if task.stage != "publish" and self.job.scratch.is_dir():
+            notes = {"stage": task.stage, "seconds": time.monotonic() - started, **asdict(work.notes)}
+            write_text(self.job.scratch / "notes" / f"{name}.json", json.dumps(notes))
+
+    def _inputs(self, _: Task) -> None:
+        work = self.work
+        work.manifest.record(files_read(self.job, work.sources, list(self.tasks.values())), work.on_progress)
+        copy_keys(work)
+
+    def _decompose(self, task: Task) -> None:
+        finisher, passes = self.finisher, task.passes
+        if task.optional:
+            guides = () if finisher.redrawing.may_crop else finisher.redrawing.guides
+            passes = tuple(name for name in passes if name in (*guides, *finisher.passes))
+        finisher.decomposition.ensure_window(task.number, passes, self.work.on_progress)
+
+    def _key(self, task: Task) -> None:
+        self.work.notes.warnings += self.finisher.keys.warnings(task.number)
+        if self.job.engine.redraws or self.job.spec.passes:
+            self.finisher.conflicts.changed(task.number)
+
+    def _track(self, task: Task) -> None:
+        self.finisher.tracks.ensure(task.number, task.frames[-1], self.work.on_progress)
+
+    def _render(self, task: Task) -> None:
+        if self.job.spec.kind == "render":
+            return self.finisher.rendering.ensure(task.number, self.work.on_progress)
+        self.work.notes.warnings += self.finisher.conflicts.guides()[1]
+        return self.finisher.redrawing.ensure(task.number, self.work.on_progress)
+
+    def _finish(self, task: Task) -> None:
+        for count, frame in enumerate(task.frames):
+            self.work.on_progress(count / len(task.frames))
+            self.finisher.finish(frame)
+
+    def _publish(self, _: Task) -> None:
+        if not is_recorded(self.job):
+            record(self.work, list(self.tasks.values()))
+        publish(self.job)
+        self.work.store.release()
+        self.work.store.trim()
+
+
+def discard(job: Job) -> None:
+    """Remove all trace of a job that will not be finished. What it has stored stays, for the next one to use."""
+    shutil.rmtree(job.staging, ignore_errors=True)
+    Store(job.cache, holder=job.id).release()
+
+
+def run(job: Job, on_progress: Callable[[Progress], None] = lambda progress: None) -> Result:
+    """Run the whole plan in this process."""
+    tasks, runner = plan(job), Runner()
+    meter = Meter(tasks)
+
+    def report(task: Task, fraction: float) -> None:
+        on_progress(meter.update(task.name, fraction))
+
+    try:
+        for task in tasks:
+            runner.run(job, task.name, partial(report, task))
+            report(task, 1.0)
+    except BaseException:
+        discard(job)
+        raise
+    return read_result(Path(job.spec.output))

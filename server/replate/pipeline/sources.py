@@ -1,0 +1,117 @@
+"""The pictures that a job reads, opened by the part that they play."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from replate.errors import ReplateError
+from replate.media import Clip, Kind, Space, open_clip, rec709
+from replate.passes import Pass
+from replate.pipeline.results import read_result
+from replate.spec import JobSpec
+
+KINDS: dict[Pass | None, Kind] = {"normal": "normal", "material": "data"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A clip, addressed by the plate's frame numbers."""
+
+    name: str
+    clip: Clip
+    options: tuple[object, ...]  # all that decides its pixels, besides the files
+    offset: int = 0
+    held: bool = False  # one image that stands for every frame
+
+    @property
+    def is_movie(self) -> bool:
+        frames = self.clip.frames
+        return len(frames) > 1 and self.clip.path(frames[0]) == self.clip.path(frames[-1])
+
+    @property
+    def space(self) -> Space:
+        """The space of pictures made from it. A data pass has none of its own."""
+        return rec709() if self.clip.space.name == "data" else self.clip.space
+
+    def own(self, frame: int) -> int:
+        return self.clip.frames.start if self.held else frame + self.offset
+
+    def path(self, frame: int) -> Path:
+        return self.clip.path(self.own(frame))
+
+    def check(self, frames: range, role: str) -> None:
+        first, last, has = self.own(frames[0]), self.own(frames[-1]), self.clip.frames
+        if first not in has or last not in has:
+            wanted = f"frame {frames[0]}" if len(frames) == 1 else f"frames {frames[0]}-{frames[-1]}"
+            raise ReplateError(
+                f"{self.name} has frames {has.start}-{has[-1]}, but the {role} is needed for {wanted}: "
+                "number it like the plate, or change --frames"
+            )
+        self.clip.check(range(first, last + 1))
+
+
+class Sources:
+    def __init__(self, spec: JobSpec) -> None:
+        self.spec = spec
+        self._closing = ExitStack()
+        self._open: dict[tuple[object, ...], Source] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    @property
+    def first_pass(self) -> Pass | None:
+        return min(self.spec.sources, key=lambda name: (name in KINDS, name), default=None)
+
+    @property
+    def plate(self) -> Source:
+        """The clip that sets the job's frames, size and colour space. For `render`, that is one of its passes."""
+        if name := self.first_pass:
+            return self._source(self.spec.sources[name], **self._options(name, self.spec.colorspace))
+        return self._source(self.spec.plate or "", colorspace=self.spec.colorspace, layer=self.spec.layer)
+
+    def render_pass(self, name: Pass) -> Source:
+        return self._beside_plate(self.spec.sources[name], False, **self._options(name, self.spec.colorspace))
+
+    def mask(self, path: str | None) -> Source | None:
+        return self._beside_plate(path, True, kind="data") if path else None
+
+    def key(self, path: str, name: Pass | None) -> Source:
+        return self._beside_plate(path, True, **self._options(name, self.spec.key_colorspace), like_plate=True)
+
+    def painted_on(self, name: Pass) -> Source | None:
+        """The pass that a pass key was painted on, if the job names a result that has it."""
+        if not self.spec.passes_from:
+            return None
+        result = read_result(Path(self.spec.passes_from))
+        if name not in result.sequences:
+            return None
+        layer = name if result.job.multipart else None
+        return self._source(str(Path(result.folder, result.sequences[name])), **self._options(name, None), layer=layer)
+
+    @staticmethod
+    def _options(name: Pass | None, colorspace: str | None) -> dict[str, Any]:
+        return {"kind": KINDS[name]} if name in KINDS else {"colorspace": colorspace}
+
+    def _beside_plate(self, path: str, holds: bool, **options: Any) -> Source:
+        source = self._source(path, **options)
+        has, plate = source.clip.frames, self.plate.clip.frames
+        # A movie has no frame numbers of its own, so one as long as the plate runs beside it.
+        offset = has.start - plate.start if source.is_movie and len(has) == len(plate) else 0
+        return Source(path, source.clip, source.options, offset, holds and source.clip.is_still)
+
+    def _source(self, path: str, like_plate: bool = False, **options: Any) -> Source:
+        identity = (path, like_plate, *sorted(options.items()))
+        if identity not in self._open:
+            like = self.plate.space if like_plate else None
+            clip = self._closing.enter_context(open_clip(path, like=like, **options))
+            read_as = (sorted(options.items()), clip.space.name, clip.space.source_name, repr(clip.canvas))
+            self._open[identity] = Source(path, clip, read_as)
+        return self._open[identity]

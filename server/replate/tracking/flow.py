@@ -1,0 +1,57 @@
+"""Dense motion between two pictures."""
+
+import cv2
+import numpy as np
+
+from replate.imaging import Image, box, pixel_grid, resize, sample, size_of
+
+SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
+
+
+def optical_flow(first: Image, second: Image) -> Image:
+    """(H,W,2): how far each pixel of one 8-bit grey picture moves to reach the other."""
+    height, width = first.shape
+    padding = (
+        0,
+        max(SMALLEST_SIDE - height, width // 8 - height, 0),
+        0,
+        max(SMALLEST_SIDE - width, height // 8 - width, 0),
+    )
+    padded = [cv2.copyMakeBorder(picture, *padding, cv2.BORDER_REPLICATE) for picture in (first, second)]
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    solver.setPatchStride(4)
+    solver.setGradientDescentIterations(16)
+    solver.setVariationalRefinementIterations(3)
+    return solver.calc(padded[0], padded[1], None)[:height, :width]  # type: ignore[call-overload]
+
+
+def detail(plane: Image) -> Image:
+    """Texture without the light on it."""
+    return cv2.GaussianBlur(plane, (3, 3), 0.7) - box(plane, 11)
+
+
+def gradients(plane: Image) -> tuple[Image, Image]:
+    return cv2.Sobel(plane, -1, 1, 0, ksize=1, scale=0.5), cv2.Sobel(plane, -1, 0, 1, ksize=1, scale=0.5)
+
+
+def nudge(frame: Image, warped: Image, weight: Image, side: int, stiffness: float) -> Image:
+    """One Lucas-Kanade step between two detail planes, over trusted pixels only. Flat areas get no motion."""
+    dx, dy = gradients((frame + warped) * 0.5)
+    error = frame - warped
+    # Weak texture gets a say beside strong edges, and what will not line up gets none.
+    weight = weight / (dx * dx + dy * dy + 2 * error * error + 0.03**2)
+    wx, wy = weight * dx, weight * dy
+    width, height = size_of(frame)
+    half = (max(width // 2, 1), max(height // 2, 1))
+    xx, xy, yy, xe, ye = (
+        box(box(resize(term, half), side), side) for term in (wx * dx, wx * dy, wy * dy, wx * error, wy * error)
+    )
+    xx += stiffness
+    yy += stiffness
+    determinant = xx * yy - xy * xy
+    step = cv2.merge([(yy * xe - xy * ye) / determinant, (xx * ye - xy * xe) / determinant])
+    return resize(np.clip(step, -1.5, 1.5), (width, height))
+
+
+def follow(field: Image, flow: Image) -> Image:
+    return sample(field, pixel_grid(size_of(flow)) + flow)

@@ -1,0 +1,88 @@
+"""Averages over pixels that are near each other and alike in colour, which are most likely one surface."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from replate.imaging import Image, Size, sample
+
+CELLS_ACROSS = 48
+PALETTE_SAMPLES = 6000
+
+
+def palette(looks: Image, count: int) -> Image:
+    """(count,3) typical colours. Starts from the most unlike ones, so that small objects get their own."""
+    points = looks.reshape(-1, 3)
+    points = points[np.random.default_rng(0).integers(len(points), size=PALETTE_SAMPLES)]
+    seeds, gaps = [points[0]], np.full(len(points), np.inf, np.float32)
+    for _ in range(count - 1):
+        gaps = np.minimum(gaps, np.square(points - seeds[-1]).sum(1))
+        seeds.append(points[gaps.argmax()])
+    colours = np.array(seeds)
+    for _ in range(6):
+        members = np.eye(count, dtype=np.float32)[nearest_colour(points, colours)]
+        colours = (members.T @ points + 1e-3 * colours) / (members.sum(0)[:, None] + 1e-3)
+    return colours
+
+
+def colour_scores(looks: Image, colours: Image) -> Image:
+    """(..., count): squared distance to each colour, less the squared length of the look itself."""
+    scores = looks.reshape(-1, 3) @ (-2 * colours.T)
+    scores += np.square(colours).sum(1)
+    return scores.reshape(*looks.shape[:-1], len(colours))
+
+
+def nearest_colour(looks: Image, colours: Image) -> Image:
+    return colour_scores(looks, colours).argmin(-1)
+
+
+@dataclass(frozen=True)
+class SurfaceGrid:
+    """A coarse picture for each palette colour, stacked into one tall image."""
+
+    size: Size  # of the picture
+    colours: int
+
+    @property
+    def cell(self) -> float:
+        return max(max(self.size) / CELLS_ACROSS, 1.0)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.size[1] / self.cell) + 2, int(self.size[0] / self.cell) + 2
+
+    def locate(self, labels: Image, positions: Image) -> Image:
+        """Where pixels of these colours and positions lie in the stack."""
+        rows, columns = self.shape
+        x = np.clip(positions[..., 0] / self.cell, 0, columns - 1)
+        y = np.clip(positions[..., 1] / self.cell, 0, rows - 1) + (labels * rows).astype(np.float32)
+        return np.stack([x, y], -1)
+
+    def gather(self, places: Image, values: Image, weight: Image, reach: dict[float, float]) -> Image:
+        """The stack of weighted sums of values, weights last. `reach` maps each blur, in cells, to its share."""
+        rows, columns = self.shape
+        cells = np.rint(places).astype(np.intp).reshape(-1, 2)
+        bins, weight = cells[:, 1] * columns + cells[:, 0], weight.ravel() / self.cell**2
+        planes = [*(plane * weight for plane in values.reshape(len(bins), -1).T), weight]
+        sums = np.array([np.bincount(bins, plane, self.colours * rows * columns) for plane in planes], np.float32)
+        sums = sums.reshape(-1, rows, columns)
+        spread = sum(
+            share * (_spreader(rows, cells) @ sums @ _spreader(columns, cells)) for cells, share in reach.items()
+        )
+        return np.ascontiguousarray(np.reshape(spread, (len(planes), -1, columns)).transpose(1, 2, 0))
+
+
+def read_stack(stack: Image, places: Image) -> Image:
+    # OpenCV interpolates at most four channels at a time.
+    groups = [np.ascontiguousarray(stack[..., first : first + 4]) for first in range(0, stack.shape[2], 4)]
+    return np.concatenate(
+        [sample(g, places, cv2.INTER_LINEAR).reshape(*places.shape[:-1], g.shape[2]) for g in groups], -1
+    )
+
+
+def _spreader(count: int, sigma: float) -> Image:
+    steps = np.arange(count, dtype=np.float32)
+    # Cut off before the tail turns denormal, which makes every product slow.
+    exponent = 0.5 * np.square((steps[:, None] - steps) / sigma)
+    return np.where(exponent < 14, np.exp(-exponent), 0).astype(np.float32) / np.float32(2.5 * sigma)

@@ -1,0 +1,56 @@
+"""One frame's correspondence with a key, and its stored form."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from replate.imaging import Image, Size, pixel_grid, size_of
+
+GUIDE_AREA = 960 * 540
+SHADING_STEPS = 2048  # a natural-log unit
+
+
+def guide_size(size: Size) -> Size:
+    """The size to track at: a whole fraction of the plate's, which is the quickest to resize to."""
+    divisor = int(np.ceil(np.sqrt(size[0] * size[1] / GUIDE_AREA) - 0.08))
+    return max(round(size[0] / max(divisor, 1)), 8), max(round(size[1] / max(divisor, 1)), 8)
+
+
+@dataclass(frozen=True)
+class Track:
+    source: Image  # (H,W,2) x, y in the key; for a point that the key does not show, where it would be
+    visible: Image  # (H,W) 0..1: the key shows this very point
+    shading: Image  # (H,W) log of how much brighter the point is than in the key
+    light: Image  # (h,w,3) coarse: the broad change in appearance since the key
+    lost: bool = False  # a cut lies between the frame and the key
+
+    @classmethod
+    def of_key(cls, size: Size) -> Self:
+        ones = np.ones(size[::-1], np.float32)
+        return cls(pixel_grid(size), ones, 0 * ones, np.zeros((1, 1, 3), np.float32))
+
+    def as_lost(self) -> Self:
+        return replace(self, lost=True)
+
+    def pack(self) -> dict[str, Image]:
+        motion = self.source - pixel_grid(size_of(self.source))
+        steps = np.float32(2.0 ** np.floor(np.log2(32000 / max(float(np.abs(motion).max()), 1))))
+        return {
+            "motion": np.rint(motion * steps).astype(np.int16),
+            "motion_steps": np.array([steps]),
+            "visible": np.rint(self.visible * 255).astype(np.uint8),
+            "shading": np.rint(self.shading.clip(-8, 8) * SHADING_STEPS).astype(np.int16),
+            "light": self.light,
+            "lost": np.array([self.lost]),
+        }
+
+    @classmethod
+    def unpack(cls, arrays: dict[str, Image]) -> Self:
+        return cls(
+            pixel_grid(size_of(arrays["motion"])) + arrays["motion"] / arrays["motion_steps"][0],
+            arrays["visible"] / np.float32(255),
+            arrays["shading"] / np.float32(SHADING_STEPS),
+            arrays["light"],
+            bool(arrays["lost"][0]),
+        )
