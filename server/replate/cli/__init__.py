@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from replate.cli import decompose, demo, edit, render
+from replate.cli import decompose, demo, edit, models, render
 from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(demo.demo)
 app.command()(decompose.decompose)
 app.command()(edit.edit)
 app.command()(render.render)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

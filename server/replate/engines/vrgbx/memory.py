@@ -1,8 +1,9 @@
 """Share one GPU between the three models, and explain it when memory runs out."""
 
+import math
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -11,11 +12,17 @@ from torch import nn
 from replate.engines.protocol import Size
 from replate.errors import ReplateError
 
-# Working memory in elements of the compute type, from benchmarks/vrgbx_memory.py with room for cuDNN's workspace.
-VAE_ELEMENTS_PER_PIXEL_AND_BASE_CHANNEL = 140
-RENDERER_ELEMENTS_PER_TOKEN_AND_CHANNEL = 32
-
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED")
+
+
+def vae_elements(frame_pixels: int, base: int) -> int:
+    """An allowance for working memory, in elements. benchmarks/vrgbx_memory.py sets it beside the count."""
+    return 140 * frame_pixels * base
+
+
+def renderer_elements(latent_grid: Sequence[int], width: int) -> int:
+    tokens = math.prod(latent_grid) // 4
+    return 32 * tokens * width
 
 
 class Residence:

@@ -30,7 +30,7 @@ class Models:
         self._residence = memory.Residence(device, memory.free_bytes)
         self._renderers: dict[Direction, WanTransformer3DModel] = {}
         self._latents: OrderedDict[tuple[torch.Size, bytes], Tensor] = OrderedDict()
-        self._vae = vae.load_vae(self._read(VAE_FILE), self._dtype)
+        self.vae = vae.load_vae(self._read(VAE_FILE), self._dtype)
 
     @cached_property
     def prompts(self) -> dict[str, Tensor]:
@@ -42,9 +42,7 @@ class Models:
             model = load_renderer(self._read(RENDERER_FILES[direction]), direction, heads, self._dtype)
             fuse_projections(model)
             self._renderers[direction] = model
-        frames, height, width = latent_shape[-3:]
-        tokens = frames * height * width // 4
-        elements = memory.RENDERER_ELEMENTS_PER_TOKEN_AND_CHANNEL * tokens * self.folder.sizes.width
+        elements = memory.renderer_elements(latent_shape[-3:], self.folder.sizes.width)
         self._residence.admit(self._renderers[direction], elements * self._dtype.itemsize)
         return self._renderers[direction]
 
@@ -63,14 +61,14 @@ class Models:
 
     def release(self) -> None:
         """Give the device's memory back, with whatever a failed call left in the VAE."""
-        self._vae.clear_cache()
+        self.vae.clear_cache()
         self._latents.clear()
         self._residence.clear()
 
     def _vae_for(self, pixels: int) -> AutoencoderKLWan:
-        elements = memory.VAE_ELEMENTS_PER_PIXEL_AND_BASE_CHANNEL * pixels * self._vae.config.base_dim
-        self._residence.admit(self._vae, elements * self._dtype.itemsize)
-        return self._vae
+        elements = memory.vae_elements(pixels, self.vae.config.base_dim)
+        self._residence.admit(self.vae, elements * self._dtype.itemsize)
+        return self.vae
 
     def _read(self, name: str) -> dict[str, Tensor]:
         if WeightsFolder.open(self.folder.path).digest() != self._digest:

@@ -1,0 +1,150 @@
+"""`replate models`: fetch, choose, check and delete weights."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer, confirm, echo
+
+from replate.cli import arguments
+from replate.errors import ReplateError, UsageError
+
+PAPER_CYCLE = "22.57 dB on synthetic interiors, 17.88 dB on real footage"
+
+app = Typer(help="Fetch, choose, check and delete weights.", no_args_is_help=True, rich_markup_mode=None)
+
+Name = Annotated[Literal["vrgbx", "lite"], Argument(metavar="vrgbx|lite")]
+NAME_OR_FOLDER = "vrgbx|lite|DIR"
+
+
+@app.command("list")
+def list_models(as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False) -> None:
+    """Show what is installed, its licence, and which weights are chosen."""
+    from replate.cli.models_inventory import describe, inventory
+
+    entries = inventory()
+    echo(json.dumps([vars(entry) for entry in entries], indent=2) if as_json else "\n".join(map(describe, entries)))
+
+
+@app.command()
+def pull(
+    name: Name,
+    source: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Take files already downloaded, without the network.")
+    ] = None,
+    accepted: Annotated[
+        bool, Option("--accept-licence", "--accept-license", help="Accept vrgbx's non-commercial licence unasked.")
+    ] = False,
+) -> None:
+    """Fetch an engine's weights."""
+    if name == "lite":
+        _pull_lite(source)
+        return
+    from replate.cli.models_inventory import problem_with
+    from replate.engines.vrgbx.pull import pull, pulled_folder
+
+    if source or problem_with(pulled_folder()):
+        _require_acceptance(accepted)
+        pull(source, lambda stage: echo(stage, err=True))
+    echo(f"The weights are in {pulled_folder()}.")
+    echo("Check them with `replate models verify vrgbx`, and choose them with `replate models use vrgbx`.")
+
+
+@app.command()
+def use(weights: Annotated[str, Argument(metavar=NAME_OR_FOLDER)]) -> None:
+    """Choose the weights that jobs use when they name none. `lite` forgets the choice."""
+    from replate.engines.lite.weights import is_lite_folder
+    from replate.engines.vrgbx.chosen import choose_weights
+    from replate.engines.vrgbx.folder import WeightsFolder
+
+    path = _folder(weights)
+    if path is None:
+        choose_weights(None)
+        echo("Jobs use lite unless they name another engine.")
+        return
+    if is_lite_folder(path):
+        raise ReplateError(f"{path} holds weights for lite: give them to a job with --weights")
+    folder = WeightsFolder.open(path)
+    folder.digest()  # remembered, so that the first job starts at once
+    choose_weights(path)
+    echo(f"Jobs use {path} ({folder.config.licence}) with --engine vrgbx, and by default where there is a CUDA GPU.")
+
+
+@app.command()
+def verify(
+    weights: Annotated[str | None, Argument(metavar=NAME_OR_FOLDER, help="The chosen weights by default.")] = None,
+    plate: Annotated[str | None, Option("--plate", metavar="PLATE", help="The demo's shot by default.")] = None,
+    length: Annotated[int, Option(metavar="N", min=2, help="Frames, up to the model's window.")] = 17,
+    steps: Annotated[int | None, Option(metavar="N", min=1, max=1000, help="vrgbx: denoising steps.")] = None,
+    work_size: Annotated[str | None, Option(metavar="WxH", help="The size that the model works at.")] = None,
+) -> None:
+    """Check every tensor's name and shape, then score a short cycle from pictures to passes and back."""
+    from replate import demo, engines
+    from replate.cli.models_cycle import run_cycle
+    from replate.cli.running import progress_bar
+    from replate.engines.vrgbx.folder import WeightsFolder
+    from replate.spec import MAX_WORK_SIDE, Progress
+
+    size = arguments.size(work_size)
+    if size and not all(16 <= side <= MAX_WORK_SIDE for side in size):
+        raise UsageError(f"--work-size {work_size}: each side must be from 16 to {MAX_WORK_SIDE}")
+    path = _folder(weights) if weights else _default_weights()
+    name = engines.automatic_choice(path) if path else "lite"
+    if path and name == "vrgbx":
+        WeightsFolder.open(path)
+        echo(f"{path}: every tensor has the right name and shape.")
+    request = engines.EngineRequest(path, (1, 1), work_size=size, steps=steps)
+    with progress_bar() as show:
+        cycle = run_cycle(
+            name, request, plate or str(demo.PLATE), length, lambda done: show(Progress(stage="cycle", fraction=done))
+        )
+    width, height = cycle.settings.work_size
+    echo(f"{name} cycle, {cycle.frames} frames of {width}x{height} on the {cycle.settings.device}: {cycle.psnr:.2f} dB")
+    echo(f"Repeating the first frame, with no model: {cycle.held_key_psnr:.2f} dB")
+    echo(f"The V-RGBX paper, on its own shots: {PAPER_CYCLE}")
+
+
+@app.command()
+def remove(name: Name) -> None:
+    """Delete what `pull` stored. Weights in any other folder are never touched."""
+    removed = _remove_lite() if name == "lite" else _remove_vrgbx()
+    echo(f"Removed {name}'s weights." if removed else f"Nothing of {name} had been pulled.")
+
+
+def _folder(weights: str) -> Path | None:
+    """None stands for lite's own weights."""
+    from replate.engines.vrgbx.pull import pulled_folder
+
+    if weights == "vrgbx" and not pulled_folder().exists():
+        raise ReplateError("the vrgbx weights have not been pulled: run `replate models pull vrgbx`")
+    return {"lite": None, "vrgbx": pulled_folder()}.get(weights, Path(weights).absolute())
+
+
+def _default_weights() -> Path | None:
+    from replate.engines.vrgbx.chosen import chosen_weights
+    from replate.engines.vrgbx.pull import pulled_folder
+
+    return chosen_weights() or (pulled_folder() if pulled_folder().exists() else None)
+
+
+def _require_acceptance(accepted: bool) -> None:
+    from replate.engines.vrgbx.release import TERMS
+
+    echo(TERMS)
+    if not accepted and not (sys.stdin.isatty() and confirm("Do you accept this licence?")):
+        raise ReplateError(
+            "the V-RGBX licence was not accepted, so nothing was pulled: to accept, add --accept-licence"
+        )
+
+
+def _remove_vrgbx() -> bool:
+    from replate.engines.vrgbx.chosen import choose_weights, chosen_weights
+    from replate.engines.vrgbx.pull import pulled_folder, remove
+
+    chosen = chosen_weights()
+    was_chosen = chosen is not None and chosen.resolve() == pulled_folder().resolve()
+    removed = remove()
+    if was_chosen:
+        choose_weights(None)
+    return removed
