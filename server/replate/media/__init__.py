@@ -8,7 +8,7 @@ from replate.media.exr import COMPRESSIONS, Layer, stored, write_frame
 from replate.media.frame import Frame
 from replate.media.matte import read_matte
 from replate.media.review import REVIEW_SUFFIXES, write_movie
-from replate.media.source import open_clip
+from replate.media.source import files_of, open_clip
 from replate.media.space import Space, convert, rec709
 from replate.media.timecode import Timecode
 
@@ -24,6 +24,7 @@ __all__ = [
     "Timecode",
     "colour_config_name",
     "convert",
+    "files_of",
     "open_clip",
     "read_matte",
     "rec709",

@@ -51,10 +51,14 @@ def place(pixels: np.ndarray, source: Box, target: Box) -> np.ndarray:
 
 def check_size(box: Box, where: str) -> None:
     if max(box.width, box.height) > MAX_SIDE or box.width * box.height > MAX_PIXELS:
-        raise ReplateError(
-            f"{where} is {box.width}x{box.height}, past the limit of {MAX_SIDE} pixels a side and "
-            f"{MAX_PIXELS // 10**6} megapixels; crop it or scale it down"
-        )
+        raise too_large(f"{where} ({box.width}x{box.height})")
+
+
+def too_large(where: str) -> ReplateError:
+    return ReplateError(
+        f"{where} is past the limit of {MAX_SIDE} pixels a side and {MAX_PIXELS // 10**6} megapixels; "
+        "crop it or scale it down"
+    )
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

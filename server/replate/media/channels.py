@@ -9,7 +9,20 @@ from replate.errors import ReplateError
 
 COLOUR_SETS = (("r", "g", "b"), ("red", "green", "blue"), ("x", "y", "z"))
 ALPHAS = ("a", "alpha")
-PICTURE_NAMES = {"rgba", "rgb", "combined", "beauty", "color", "colour", "composite", "image", "main", "c", "edit", "render"}
+PICTURE_NAMES = {
+    "rgba",
+    "rgb",
+    "combined",
+    "beauty",
+    "color",
+    "colour",
+    "composite",
+    "image",
+    "main",
+    "c",
+    "edit",
+    "render",
+}
 
 
 @dataclass(frozen=True)

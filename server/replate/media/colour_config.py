@@ -16,6 +16,7 @@ from replate.media.files import one_line, stamp
 
 REC709 = "lin_rec709_scene"
 SRGB = "srgb_rec709_scene"
+PROBES = np.random.default_rng(0).random((32, 3))  # colours by which transforms are told apart
 OCIO_ERRORS = (ocio.Exception, ocio.ExceptionMissingFile)
 
 # What Nuke's and Blender's own menus call these spaces.
@@ -132,6 +133,12 @@ def transform(processor: ocio.Processor, rgb: np.ndarray) -> np.ndarray:
     result = np.array(rgb, np.float32, order="C")
     processor.getDefaultCPUProcessor().applyRGB(result)
     return result
+
+
+def linear_matrix(processor: ocio.Processor) -> np.ndarray | None:
+    """The 3x3 matrix that the processor applies, if that is all it does."""
+    matrix = transform(processor, np.eye(3)).T.astype(np.float64)
+    return matrix if np.allclose(transform(processor, PROBES), PROBES @ matrix.T, atol=1e-3) else None
 
 
 def followed_by(processor: ocio.Processor, matrix: np.ndarray) -> ocio.Processor:

@@ -12,13 +12,13 @@ from replate import srgb
 from replate.errors import ReplateError
 from replate.media import colour_config as config
 from replate.media import space as spaces
-from replate.media.space import DATA, Origin, Space
+from replate.media.icc import define_profile
+from replate.media.space import DATA, Origin, Space, Stated
 
 Kind = Literal["picture", "normal", "data"]
 Curve = Callable[[np.ndarray], np.ndarray]
 
 UNNAMED_LOG = "log"  # what a file states when it is known to be log, but not which log
-PROBES = np.random.default_rng(0).random((32, 3))
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Reading:
     colorspace: str | None
     like: Space | None
 
-    def encoding(self, stated: str | None, bits: int | None, where: str) -> Encoding:
+    def encoding(self, stated: Stated, bits: int | None, where: str) -> Encoding:
         """The encoding of a file that states the space `stated`, and holds integers of `bits` or else floats."""
         if self.kind != "picture":
             return Encoding(DATA, _signed if self.kind == "normal" and bits else None)
@@ -88,7 +88,7 @@ class Reading:
             return self.like.name
         return config.REC709 if config.studio_config() is None else "scene_linear"
 
-    def _inherited(self, stated: str | None, bits: int | None) -> str | None:
+    def _inherited(self, stated: Stated, bits: int | None) -> Stated:
         """The plate's encoding, if this file looks like a frame of the plate that was painted on and saved."""
         plate = self.like and self.like.origin
         if not self.like or not plate or stated not in (None, UNNAMED_LOG, plate.stated):
@@ -105,11 +105,11 @@ def _linear(name: str) -> Space:
     return encoding.space if encoding and encoding.space != DATA else spaces.rec709()
 
 
-def named_encoding(name: str) -> Encoding | None:
-    if name.startswith(spaces.CUSTOM_PREFIX):
+def named_encoding(name: str | bytes) -> Encoding | None:
+    if isinstance(name, str) and name.startswith(spaces.CUSTOM_PREFIX):
         space = spaces.custom_space(name)
         return Encoding(space) if space else None
-    definition = config.define(name)
+    definition = config.define(name) if isinstance(name, str) else define_profile(name)
     return _analyse(definition, config.define("scene_linear")) if definition else None
 
 
@@ -118,15 +118,14 @@ def _analyse(definition: config.Definition, working: config.Definition | None) -
     """Sorts a space by what its transform does, since older configurations do not say."""
     if definition.to_rec709 is None:
         return Encoding(DATA)
-    to_rec709 = partial(config.transform, definition.to_rec709)
-    matrix = to_rec709(np.eye(3)).T.astype(np.float64)
-    if np.allclose(to_rec709(PROBES), PROBES @ matrix.T, atol=1e-3):
+    if (matrix := config.linear_matrix(definition.to_rec709)) is not None:
         known = spaces.builtin_spaces().get(spaces.interop_id(matrix) or "")
         return Encoding(Space(definition.name, definition.name, known.to_rec709 if known else matrix))
-    linear = _own_gamut(to_rec709) or (_analyse(working, None).space if working else spaces.rec709())
+    linear = _own_gamut(partial(config.transform, definition.to_rec709))
+    linear = linear or (_analyse(working, None).space if working else spaces.rec709())
     curve = partial(config.transform, config.followed_by(definition.to_rec709, np.linalg.inv(linear.to_rec709)))
     space = replace(linear, source_name=definition.name, display_referred=bool(curve(np.ones((1, 3))).max() < 1.05))
-    return Encoding(space, _srgb if np.allclose(curve(PROBES), _srgb(PROBES), atol=1e-3) else curve)
+    return Encoding(space, _srgb if np.allclose(curve(config.PROBES), _srgb(config.PROBES), atol=1e-3) else curve)
 
 
 def _own_gamut(to_rec709: Curve) -> Space | None:

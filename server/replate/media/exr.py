@@ -9,7 +9,7 @@ import OpenImageIO as oiio
 
 from replate.errors import ReplateError
 from replate.media.box import Box, place
-from replate.media.files import whole_or_absent
+from replate.media.files import as_utf8, utf8_name, whole_or_absent
 from replate.media.frame import Frame, Metadata, Part
 from replate.media.image_file import exr_parts, has_last_row
 from replate.media.space import DATA, Space, chromaticities_of, interop_id
@@ -50,14 +50,14 @@ def write_frame(path: Path, layers: Mapping[str, Layer], like: Frame | None, *, 
     shared = _shared_metadata(layers, like)
     specs = [_spec(part, like.display if like else canvas, shared, named=len(parts) > 1) for part in parts]
     with whole_or_absent(path) as partial:
-        _write(partial, parts, specs)
+        _write(utf8_name(partial), parts, specs)
 
 
 def _lay_out(layers: Mapping[str, Layer], like: Frame | None, canvas: Box, compression: str) -> list[Part]:
     rest = like.read_rest() if like and any(layer.is_plate for layer in layers.values()) else []
     if len(layers) > 1:
         rest = [_clear_of(part, set(layers), rest[0]) for part in rest]
-    parts = []
+    parts: list[Part] = []
     for name, layer in layers.items():
         plain = len(layers) == 1 or (not parts and name not in (*PASSES, "residual", "matte"))
         planes = _planes(layer, like, canvas)
@@ -65,7 +65,9 @@ def _lay_out(layers: Mapping[str, Layer], like: Frame | None, canvas: Box, compr
         part = Part(name, like.data_window if like else canvas, planes, _layer_metadata(layer, compression))
         if layer.is_plate and rest:
             own = rest.pop(0)
-            part = Part(name, part.window, {**own.channels, **planes}, {**own.metadata, **part.metadata})
+            # DWA would also degrade any carried channel that is named R, G, B or Y, Cryptomatte's among them.
+            metadata = _layer_metadata(layer, _lossless(compression) if own.channels else compression)
+            part = Part(name, part.window, {**own.channels, **planes}, {**own.metadata, **metadata})
         parts.append(part)
     parts = [piece for part in (*parts, *rest) for piece in _integers_apart(part)]
     return _named_apart(_on_one_window(parts) if len(layers) > 1 else parts)
@@ -129,11 +131,14 @@ def _named_apart(parts: list[Part]) -> list[Part]:
     return list(named.values())
 
 
+def _lossless(compression: str) -> str:
+    return compression if compression in LOSSLESS else "zip"
+
+
 def _layer_metadata(layer: Layer, compression: str) -> Metadata:
-    is_data = layer.space is None or layer.space == DATA
-    tag = "data" if is_data or layer.space is None else interop_id(layer.space.to_rec709)
-    metadata = {"compression": (oiio.TypeString, "zip" if is_data and compression not in LOSSLESS else compression)}
-    return metadata | {"colorInteropID": (oiio.TypeString, tag)} if tag else metadata
+    tag = "data" if layer.space is None or layer.space == DATA else interop_id(layer.space.to_rec709)
+    values = {"compression": _lossless(compression) if tag == "data" else compression, "colorInteropID": tag}
+    return {name: (oiio.TypeString, value) for name, value in values.items() if value}
 
 
 def _shared_metadata(layers: Mapping[str, Layer], like: Frame | None) -> Metadata:
@@ -158,10 +163,9 @@ def _spec(part: Part, display: Box, shared: Metadata, named: bool) -> oiio.Image
     spec.channelnames = tuple(part.channels)
     if len(set(map(str, types))) > 1:
         spec.channelformats = types
-    for name, (attribute_type, value) in {**part.metadata, **shared}.items():
-        spec.attribute(name, attribute_type, value)
-    if named:
-        spec.attribute("name", part.name)
+    naming = {"name": (oiio.TypeString, part.name)} if named else {}
+    for name, (attribute_type, value) in {**part.metadata, **shared, **naming}.items():
+        spec.attribute(name, attribute_type, as_utf8(value) if isinstance(value, str) else value)
     return spec
 
 
@@ -169,21 +173,21 @@ def _interleaved(part: Part) -> np.ndarray:
     return np.stack(list(part.channels.values()), axis=-1)
 
 
-def _write(path: Path, parts: list[Part], specs: list[oiio.ImageSpec]) -> None:
+def _write(path: str, parts: list[Part], specs: list[oiio.ImageSpec]) -> None:
     writer = oiio.ImageOutput.create("openexr")
     assert writer is not None
-    written = writer.open(str(path), tuple(specs)) if len(specs) > 1 else writer.open(str(path), specs[0])
+    written = writer.open(path, tuple(specs)) if len(specs) > 1 else writer.open(path, specs[0])
     for index, (part, spec) in enumerate(zip(parts, specs, strict=True)):
-        written = written and (index == 0 or writer.open(str(path), spec, "AppendSubimage"))
+        written = written and (index == 0 or writer.open(path, spec, "AppendSubimage"))
         written = written and writer.write_image(_interleaved(part))
     if not (writer.close() and written):
         raise OSError(writer.geterror())
     _confirm_whole(path)
 
 
-def _confirm_whole(path: Path) -> None:
+def _confirm_whole(path: str) -> None:
     """OpenEXR does not report a failure of its last write, which happens as the file closes."""
-    reader = oiio.ImageInput.open(str(path))
+    reader = oiio.ImageInput.open(path)
     if reader is None:
         oiio.geterror()
         raise OSError("the file was cut short")

@@ -20,6 +20,18 @@ def stamp(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def as_utf8(text: str) -> str:
+    """OpenImageIO hands out text in any encoding, but takes only UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def utf8_name(path: Path) -> str:
+    name = as_utf8(str(path))
+    if name != str(path):
+        raise ReplateError(f"{name} has a name that is not UTF-8; rename it")
+    return name
+
+
 def require_content(path: Path, where: str) -> None:
     try:
         with path.open("rb") as file:

@@ -11,10 +11,11 @@ import OpenImageIO as oiio
 
 from replate.errors import ReplateError
 from replate.media import channels, tags
-from replate.media.box import Box, check_size, upright
-from replate.media.files import damaged, require_content
+from replate.media.box import Box, check_size, too_large, upright
+from replate.media.files import damaged, require_content, utf8_name
 from replate.media.frame import Metadata, Part
 from replate.media.names import IMAGE_SUFFIXES
+from replate.media.space import Stated
 from replate.media.timecode import Timecode
 
 oiio.attribute("openexr:core", 0)  # the core reader refuses luminance-chroma files, and has no per-file switch
@@ -35,9 +36,11 @@ def open_reader(path: Path, where: str) -> Iterator[oiio.ImageInput]:
     require_content(path, where)
     hints = oiio.ImageSpec()
     hints.attribute("oiio:UnassociatedAlpha", 1)  # or else colour is multiplied by alpha before it is linear
-    reader = oiio.ImageInput.open(str(path), hints)
+    reader = oiio.ImageInput.open(utf8_name(path), hints)
     if reader is None:
         reason = oiio.geterror()
+        if "exceeds" in reason:  # OpenImageIO has limits of its own, far above ours
+            raise too_large(where)
         if path.suffix.lower() in IMAGE_SUFFIXES:
             raise damaged(where, reason)
         raise ReplateError(f"{where} is not an image or movie that replate reads; convert it to EXR, PNG or MOV")
@@ -97,7 +100,7 @@ class ImageFile:
     def lossy(self) -> bool:
         compression = self._spec.get_string_attribute("compression")
         lossy = compression.startswith(("dwa", "b44", "jpeg")) or (compression == "pxr24" and not self.is_half)
-        return lossy or self.format in ("jpeg", "webp", "jpeg2000", "jpegxl", "hdr", "gif")
+        return lossy or self.format in ("jpeg", "webp", "jpeg2000", "jpegxl", "hdr")
 
     @property
     def straight_alpha(self) -> bool:
@@ -111,7 +114,7 @@ class ImageFile:
         return 1 / aspect if self._orientation >= 5 else aspect
 
     @property
-    def stated_space(self) -> str | None:
+    def stated_space(self) -> Stated:
         if self.is_exr:
             return tags.exr_space(self._spec, self._specs[0])
         return tags.image_space(self._spec, self.bits is None)
@@ -119,7 +122,7 @@ class ImageFile:
     @property
     def timecode(self) -> Timecode | None:
         packed = self._specs[0].getattribute("smpte:TimeCode")
-        return Timecode.unpack(*packed) if isinstance(packed, tuple) else None
+        return Timecode.unpack(packed, self.rate) if isinstance(packed, tuple) else None
 
     @property
     def rate(self) -> Fraction | None:
@@ -137,7 +140,7 @@ class ImageFile:
                 file.seek(-len(ending), 2)
                 if file.read() != ending:
                     self.read_picture()  # some programs append data of their own
-        elif self.format in ("openexr", "dpx"):
+        elif self.format in ("openexr", "dpx", "cineon", "tiff"):
             last = len(self._specs) - 1
             if not self._specs[last].deep and not has_last_row(self._reader, last, self._specs[last]):
                 raise damaged(self.where, self._reader.geterror())
@@ -166,7 +169,7 @@ class ImageFile:
     def _read_part(self, part: int) -> Part:
         spec = self._specs[part]
         picture = self._choice.channels if part == self._choice.part else ()
-        planes = {}
+        planes: dict[str, np.ndarray] = {}
         for type_name, run in groupby(range(spec.nchannels), lambda index: str(spec.channelformat(index))):
             if wanted := [index for index in run if index not in picture]:
                 kept_type = type_name if type_name in ("half", "uint") else "float"

@@ -16,7 +16,11 @@ from replate.media.files import damaged, require_content, stamp
 from replate.media.tags import video_space
 from replate.media.timecode import Timecode
 
+Packet = tuple[int | None, bool, bool]  # timestamp, whether it is a keyframe, whether an edit list hides it
+
 DEFAULT_RATE = Fraction(24)
+# FFmpeg goes by content, and would follow a playlist that is named like a movie to other files or hosts.
+CONTAINERS = "mov,matroska,avi,mxf,mpegts,mpeg,mpegvideo,ogg,asf,flv,yuv4mpegpipe,gif,h264,hevc"
 # Exif orientations, by the signs of the display matrix's upper left corner.
 ORIENTATIONS = {
     **{(1, 0, 0, 1): 1, (-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4},
@@ -45,8 +49,7 @@ class MovieIndex:
 
 
 def open_movie(path: Path) -> InputContainer:
-    # A file may be a playlist in disguise, which must not reach the network.
-    return av.open(str(path), container_options={"protocol_whitelist": "file"}, metadata_errors="replace")
+    return av.open(str(path), container_options={"format_whitelist": CONTAINERS}, metadata_errors="replace")
 
 
 def video_stream(container: InputContainer, path: Path) -> VideoStream:
@@ -113,7 +116,7 @@ def _timestamps(path: Path) -> tuple[np.ndarray, np.ndarray]:
         size = path.stat().st_size
         if any(entry.pos + entry.size > size for entry in stream.index_entries):
             raise damaged(str(path), "it ends before its last frame")
-        packets = _scan(container, stream, path)
+        packets = _from_table(container, stream) or _scan(container, stream, path)
         stamps = [pts for pts, _, _ in packets if pts is not None]
         keyframes = sorted(pts for pts, is_key, _ in packets if is_key and pts is not None)
         in_decode_order = container.format.name == "avi" and stream.codec_context.has_b_frames
@@ -125,8 +128,15 @@ def _timestamps(path: Path) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(sum(1 for _ in container.decode(video_stream(container, path)))), np.array([])
 
 
-def _scan(container: InputContainer, stream: VideoStream, path: Path) -> list[tuple[int | None, bool, bool]]:
-    """For each video packet: its timestamp, whether it is a keyframe, and whether an edit list hides it."""
+def _from_table(container: InputContainer, stream: VideoStream) -> list[Packet]:
+    """QuickTime's own table, which saves reading a huge ProRes file through. Its times are decoding times."""
+    entries = stream.index_entries
+    if "mov" not in container.format.name or not stream.codec_context.codec.intra_only or len(entries) != stream.frames:
+        return []
+    return [(entry.timestamp, True, entry.is_discard) for entry in entries]
+
+
+def _scan(container: InputContainer, stream: VideoStream, path: Path) -> list[Packet]:
     packets, end = [], 0.0
     for packet in container.demux():
         if packet.size and packet.stream_index == stream.index:

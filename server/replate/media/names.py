@@ -19,7 +19,7 @@ IMAGE_SUFFIXES = frozenset(
 )
 MOVIE_SUFFIXES = frozenset(
     f".{suffix}"
-    for suffix in "mov mp4 m4v mkv webm avi mxf mts m2ts ts mpg mpeg ogv wmv flv y4m 3gp".split()  # noqa: SIM905
+    for suffix in "mov mp4 m4v mkv webm avi mxf mts m2ts ts mpg mpeg ogv wmv flv y4m 3gp gif".split()  # noqa: SIM905
 )
 PLACEHOLDER = re.compile(r"#+|@+|%(\d*)d|\$F(\d*)|\$\{F(\d*)\}")
 # A hyphen is a minus sign only where it cannot be the separator: plate.-001, but not plate-001.

@@ -15,6 +15,7 @@ from replate.media.movie_index import open_movie
 
 SAMPLE_RATE = 48000
 BLOCK = 4096
+PREROLL = 2  # seconds decoded before the span, since a seek is not exact
 
 
 class Sound:
@@ -39,7 +40,7 @@ class Sound:
     def _span(self, container: InputContainer, source: AudioStream, start: int, stop: int) -> Iterator[np.ndarray]:
         """Blocks (channels, samples) that cover the span, silent where the source has no sound."""
         reached = start
-        for position, samples in self._decoded(container, source):
+        for position, samples in self._decoded(container, source, start):
             yield from self._silence(min(position, stop) - reached)
             reached = max(reached, min(position, stop))
             if position >= stop:
@@ -49,9 +50,11 @@ class Sound:
                 reached += kept.shape[1]
         yield from self._silence(stop - reached)
 
-    def _decoded(self, container: InputContainer, source: AudioStream) -> Iterator[tuple[int, np.ndarray]]:
+    def _decoded(self, container: InputContainer, source: AudioStream, start: int) -> Iterator[tuple[int, np.ndarray]]:
         resampler = av.AudioResampler("fltp", self._layout, SAMPLE_RATE)
         position = None
+        if start > PREROLL * SAMPLE_RATE:
+            container.seek((start // SAMPLE_RATE - PREROLL) * av.time_base)
         for frame in container.decode(source):
             for block in resampler.resample(frame):
                 stated = None if block.time is None else round(block.time * SAMPLE_RATE)

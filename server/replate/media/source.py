@@ -1,5 +1,7 @@
 """Opens whatever the user names."""
 
+from pathlib import Path
+
 from replate.errors import ReplateError
 from replate.media import names
 from replate.media.clip import Clip
@@ -7,6 +9,11 @@ from replate.media.encoding import Kind, Reading
 from replate.media.image_clip import ImageClip
 from replate.media.movie_clip import MovieClip
 from replate.media.space import Space
+
+
+def files_of(source: str) -> list[Path]:
+    """Every file that `open_clip` might read for this source. None of them is opened."""
+    return list(names.find(source).files.values())
 
 
 def open_clip(

@@ -9,6 +9,7 @@ import numpy as np
 from replate.media.colour_config import REC709, builtin_config, define_builtin, transform
 
 Chromaticities = tuple[float, ...]  # x and y of red, green, blue and white
+Stated = str | bytes | None  # a name, an ICC profile, or nothing
 
 D65, ACES_WHITE = (0.3127, 0.329), (0.32168, 0.33767)
 STANDARD_GAMUTS: dict[str, Chromaticities] = {
@@ -27,8 +28,8 @@ SAME_MATRIX = 1e-3  # configurations round their primaries differently
 class Origin:
     """How a plate's encoding was settled. A key that is stored in the same way is read in the same way."""
 
-    stated: str | None  # by the file
-    declared: str | None  # by the user
+    stated: Stated  # by the file
+    declared: Stated  # by the user, or taken over from a plate
     bits: int | None
 
 
@@ -39,6 +40,11 @@ class Space:
     to_rec709: np.ndarray = field(compare=False, repr=False)
     display_referred: bool = False
     origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def linear(self) -> "Space":
+        """This space with no memory of how its source was encoded: the `like` for files painted over a pass."""
+        return Space(self.name, self.name, self.to_rec709)
 
 
 DATA = Space("data", "data", np.eye(3))

@@ -4,7 +4,8 @@ import OpenImageIO as oiio
 
 from replate.media.colour_config import REC709, SRGB, define
 from replate.media.encoding import UNNAMED_LOG
-from replate.media.space import name_of_chromaticities
+from replate.media.icc import name_of_profile
+from replate.media.space import Stated, name_of_chromaticities
 
 # Code points of ITU-T H.273.
 GAMUTS = {9: "rec2020", 12: "p3d65"}
@@ -30,7 +31,8 @@ def video_space(primaries: int, transfer: int) -> str | None:
 
 
 def exr_space(spec: oiio.ImageSpec, first_part: oiio.ImageSpec) -> str | None:
-    name = spec.get_string_attribute("colorInteropID") or first_part.get_string_attribute("oiio:ColorSpace")
+    shared = first_part.get_string_attribute("oiio:ColorSpace")
+    name = spec.get_string_attribute("colorInteropID") or ("" if shared == "data" else shared)
     if name and define(name):
         return name
     if chromaticities := first_part.getattribute("chromaticities"):
@@ -38,11 +40,13 @@ def exr_space(spec: oiio.ImageSpec, first_part: oiio.ImageSpec) -> str | None:
     return None if name in ("", "unknown") else name
 
 
-def image_space(spec: oiio.ImageSpec, is_float: bool) -> str | None:
+def image_space(spec: oiio.ImageSpec, is_float: bool) -> Stated:
     if transfer := spec.get_string_attribute("dpx:Transfer"):
         return _dpx_space(transfer, spec.get_string_attribute("Software"))
     if cicp := spec.getattribute("CICP"):
         return video_space(cicp[0], cicp[1])
+    if (profile := spec.getattribute("ICCProfile")) is not None and (described := name_of_profile(bytes(profile))):
+        return None if described == SRGB and not is_float else described
     name = spec.get_string_attribute("oiio:ColorSpace")
     return None if name in ORDINARY or (is_float and name == REC709) else name
 

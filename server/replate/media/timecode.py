@@ -9,6 +9,11 @@ FIELD_MASKS = (0x3F, 0x7F, 0x7F, 0x3F)  # hours, minutes, seconds, frames; the o
 MAX_RATE = 40  # the packed form has two bits for the tens of frames
 
 
+def _group(rate: Fraction | None) -> int:
+    """At high rates the packed form counts groups of frames, as SMPTE 12M does."""
+    return -(-round(rate) // 30) if rate and round(rate) > MAX_RATE else 1
+
+
 @dataclass(frozen=True)
 class Timecode:
     hours: int
@@ -27,15 +32,15 @@ class Timecode:
         return cls(int(match[1]), int(match[2]), int(match[3]), int(match[5]), match[4] != ":") if match else None
 
     @classmethod
-    def unpack(cls, packed: int, user_bits: int) -> "Timecode":
+    def unpack(cls, words: tuple[int, int], rate: Fraction | None) -> "Timecode":
+        packed, user_bits = words
         fields = (byte & mask for byte, mask in zip(packed.to_bytes(4), FIELD_MASKS, strict=True))
         hours, minutes, seconds, frames = (field // 16 * 10 + field % 16 for field in fields)
-        return cls(hours, minutes, seconds, frames, bool(packed & DROP_FLAG), user_bits)
+        return cls(hours, minutes, seconds, frames * _group(rate), bool(packed & DROP_FLAG), user_bits)
 
     def pack(self, rate: Fraction | None) -> tuple[int, int]:
-        """The binary-coded form in EXR headers. At high rates it counts groups of frames, as SMPTE 12M does."""
-        group = -(-round(rate) // 30) if rate and round(rate) > MAX_RATE else 1
-        digits = f"{self.hours:02}{self.minutes:02}{self.seconds:02}{self.frames // group:02}"
+        """The binary-coded form in EXR headers."""
+        digits = f"{self.hours:02}{self.minutes:02}{self.seconds:02}{self.frames // _group(rate):02}"
         return int(digits, 16) | DROP_FLAG * self.drop, self.user_bits
 
     def plus(self, count: int, rate: Fraction) -> "Timecode":
