@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from replate.cli import decompose, demo, edit, models, render
+from replate.cli import decompose, demo, edit, install, models, render
 from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(decompose.decompose)
 app.command()(edit.edit)
 app.command()(render.render)
 app.add_typer(models.app, name="models")
+app.add_typer(install.app, name="install")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Package the add-ons for their hosts."""
