@@ -12,9 +12,9 @@ from replate.media import Box, open_clip, read_matte
 STRAIGHT = {"oiio:UnassociatedAlpha": 1}
 
 
-def sequence(folder, frames, suffix=".exr", size=(12, 16)):
+def sequence(folder, frames, suffix=".exr", size=(12, 16), tile=0):
     for frame in frames:
-        write_image(folder / f"a.{frame:04}{suffix}", noise(*size, seed=frame))
+        write_image(folder / f"a.{frame:04}{suffix}", noise(*size, seed=frame), tile=tile)
     return str(folder)
 
 
@@ -172,9 +172,11 @@ def test_a_header_past_the_limit_is_refused(tmp_path, window, corner):
     assert "past the limit" in refusal(open_clip, str(path))
 
 
-@pytest.mark.parametrize("suffix", [".exr", ".png", ".jpg", ".dpx", ".tif"])
-def test_a_half_copied_frame_is_named_and_can_be_replaced(tmp_path, suffix):
-    clip = open_clip(sequence(tmp_path, [1, 2], suffix, size=(64, 64)))
+@pytest.mark.parametrize(
+    ("suffix", "tile"), [(".exr", 0), (".exr", 16), (".png", 0), (".jpg", 0), (".dpx", 0), (".tif", 0), (".tif", 16)]
+)
+def test_a_half_copied_frame_is_named_and_can_be_replaced(tmp_path, suffix, tile):
+    clip = open_clip(sequence(tmp_path, [1, 2], suffix, size=(70, 60), tile=tile))
     expected, path = clip.read(2).rgb, clip.path(2)
     whole = path.read_bytes()
     path.write_bytes(whole[: len(whole) // 2])

@@ -11,7 +11,7 @@ from replate.errors import ReplateError
 from replate.media.box import Box, place
 from replate.media.files import as_utf8, utf8_name, whole_or_absent
 from replate.media.frame import Frame, Metadata, Part
-from replate.media.image_file import exr_parts, has_last_row
+from replate.media.image_file import exr_parts, has_last_rows
 from replate.media.space import DATA, Space, chromaticities_of, interop_id
 from replate.passes import PASSES
 
@@ -192,7 +192,7 @@ def _confirm_whole(path: str) -> None:
         oiio.geterror()
         raise OSError("the file was cut short")
     specs = exr_parts(reader)
-    whole = has_last_row(reader, len(specs) - 1, specs[-1])
+    whole = has_last_rows(reader, len(specs) - 1, specs[-1])
     reader.geterror()
     reader.close()
     if not whole:

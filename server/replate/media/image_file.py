@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
 
+import cv2
 import numpy as np
 import OpenImageIO as oiio
 
@@ -20,6 +21,7 @@ from replate.media.timecode import Timecode
 
 oiio.attribute("openexr:core", 0)  # the core reader refuses luminance-chroma files, and has no per-file switch
 
+HALF_TO_FLOAT = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # quicker than any cast
 ENDINGS = {"png": b"IEND\xaeB`\x82", "jpeg": b"\xff\xd9"}
 # Attributes that describe the source's storage or colour, and would be false or harmful on another file.
 STALE = {
@@ -55,9 +57,15 @@ def exr_parts(reader: oiio.ImageInput) -> list[oiio.ImageSpec]:
     return [reader.spec(part, 0) for part in range(reader.spec().get_int_attribute("oiio:subimages", 1))]
 
 
-def has_last_row(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> bool:
-    bottom = spec.y + spec.height
-    return spec.tile_width > 0 or reader.read_scanlines(part, 0, bottom - 1, bottom, 0, 0, 1, oiio.FLOAT) is not None
+def has_last_rows(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> bool:
+    if spec.tile_width:
+        top = spec.y + (spec.height - 1) // spec.tile_height * spec.tile_height
+        window = spec.x, spec.x + spec.width, top, spec.y + spec.height, 0, 1
+        return reader.read_tiles(part, 0, *window, 0, spec.nchannels, spec.format) is not None
+    # A TIFF is decoded from its start, unless whole strips are asked for.
+    rows = max(spec.get_int_attribute("oiio:RowsPerChunk", 1), 1)
+    top = spec.y + (spec.height - 1) // rows * rows
+    return reader.read_scanlines(part, 0, top, spec.y + spec.height, 0, 0, spec.nchannels, spec.format) is not None
 
 
 class ImageFile:
@@ -142,7 +150,7 @@ class ImageFile:
                     self.read_picture()  # some programs append data of their own
         elif self.format in ("openexr", "dpx", "cineon", "tiff"):
             last = len(self._specs) - 1
-            if not self._specs[last].deep and not has_last_row(self._reader, last, self._specs[last]):
+            if not self._specs[last].deep and not has_last_rows(self._reader, last, self._specs[last]):
                 raise damaged(self.where, self._reader.geterror())
 
     def _read(self, part: int, first: int, stop: int, type_name: str) -> np.ndarray:
@@ -155,8 +163,10 @@ class ImageFile:
         """The stored values (H,W,3) and alpha (H,W): uint8, uint16 or float32."""
         choice = self._choice
         first, stop = min(choice.channels), max(choice.channels) + 1
-        type_name = str(self._spec.format) if self._types in ({"uint8"}, {"uint16"}) else "float"
+        type_name = min(self._types) if self._types in ({"uint8"}, {"uint16"}, {"half"}) else "float"
         pixels = self._read(choice.part, first, stop, type_name)
+        if type_name == "half":
+            pixels = cv2.LUT(pixels.view(np.uint16), HALF_TO_FLOAT).reshape(pixels.shape)
         colour = [index - first for index in choice.colour * (3 // len(choice.colour))]
         values = pixels if colour == list(range(stop - first)) else pixels.take(colour, axis=2)
         return values, None if choice.alpha is None else np.ascontiguousarray(pixels[..., choice.alpha - first])
@@ -196,6 +206,8 @@ class ImageFile:
         }
         if not self.is_exr:
             kept.pop("Orientation", None)
+        if part != self._choice.part and spec.get_string_attribute("colorInteropID") == "data":
+            kept["colorInteropID"] = oiio.TypeString, "data"
         if part == self._choice.part and self._choice.prefix in (views := channels.views(spec)):
             kept["multiView"] = kept["multiView"][0], tuple(sorted(views, key=lambda view: view != self._choice.prefix))
         return kept
