@@ -1,9 +1,14 @@
-"""Run `replate` in this process, which saves importing diffusers each time."""
+"""Run `replate` in this process, which saves importing diffusers each time, and make and read its files."""
 
+import cv2
+import numpy as np
+import torch
 from typer.testing import CliRunner
 
+from replate import srgb
 from replate.cli import app
 from replate.errors import ReplateError
+from replate.media import open_clip
 
 
 def replate(*arguments):
@@ -17,3 +22,21 @@ def refused(*arguments):
     assert isinstance(error, ReplateError), repr(error)
     assert "\n" not in str(error)
     return str(error)
+
+
+def write_png(path, bytes_last):
+    cv2.imwrite(str(path), bytes_last.numpy()[..., ::-1])
+    return path
+
+
+def write_sequence(folder, frames):
+    folder.mkdir()
+    for number, frame in enumerate(frames, 1):
+        write_png(folder / f"{folder.name}.{number:04d}.png", frame)
+    return folder
+
+
+def as_modelled(result, name):
+    with open_clip(str(result / name), kind="data") as clip:
+        values = torch.from_numpy(np.stack([clip.read(frame).rgb for frame in clip.frames])).movedim(-1, 1)
+    return values / 2 + 0.5 if name == "normal" else values if name == "material" else srgb.encode(values)

@@ -84,7 +84,7 @@ def verify(
     from replate.cli.models_cycle import run_cycle
     from replate.cli.running import progress_bar
     from replate.engines.vrgbx.folder import WeightsFolder
-    from replate.spec import MAX_WORK_SIDE, Progress
+    from replate.spec import MAX_WORK_SIDE
 
     size = arguments.size(work_size)
     if size and not all(16 <= side <= MAX_WORK_SIDE for side in size):
@@ -96,12 +96,12 @@ def verify(
         echo(f"{path}: every tensor has the right name and shape.")
     request = engines.EngineRequest(path, (1, 1), work_size=size, steps=steps)
     with progress_bar() as show:
-        cycle = run_cycle(
-            name, request, plate or str(demo.PLATE), length, lambda done: show(Progress(stage="cycle", fraction=done))
-        )
+        cycle = run_cycle(name, request, plate or str(demo.PLATE), length, show)
     width, height = cycle.settings.work_size
     echo(f"{name} cycle, {cycle.frames} frames of {width}x{height} on the {cycle.settings.device}: {cycle.psnr:.2f} dB")
-    echo(f"Repeating the first frame, with no model: {cycle.held_key_psnr:.2f} dB")
+    echo(
+        f"With no model: {cycle.flat_psnr:.2f} dB for a flat colour, {cycle.held_psnr:.2f} dB for the first frame held"
+    )
     echo(f"The V-RGBX paper, on its own shots: {PAPER_CYCLE}")
 
 

@@ -1,5 +1,7 @@
 """RGB→X→RGB on the start of a plate: what `replate models verify` measures."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,12 +9,13 @@ import torch
 from torch import Tensor
 
 from replate import engines
-from replate.engines.protocol import EngineRequest, EngineSettings, OnProgress, RenderWindow, WindowKey
+from replate.engines.protocol import EngineRequest, EngineSettings, RenderWindow, WindowKey
 from replate.errors import ReplateError
 from replate.imaging import resize
 from replate.media import Clip, open_clip
 from replate.passes import PASSES
 from replate.pipeline.view import View
+from replate.spec import Progress
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,13 @@ class Cycle:
     settings: EngineSettings
     frames: int
     psnr: float
-    held_key_psnr: float  # of repeating the first frame, which takes no model
+    flat_psnr: float  # of the shot's mean colour, which broken weights rarely beat
+    held_psnr: float  # of the first frame, repeated
 
 
-def run_cycle(engine_name: str, request: EngineRequest, plate: str, length: int, on_progress: OnProgress) -> Cycle:
+def run_cycle(
+    engine_name: str, request: EngineRequest, plate: str, length: int, show: Callable[[Progress], None]
+) -> Cycle:
     """The first frame is the key, as in the paper. It is not scored."""
     with open_clip(plate) as clip:
         if len(clip.frames) < 2:
@@ -32,12 +38,17 @@ def run_cycle(engine_name: str, request: EngineRequest, plate: str, length: int,
         settings = engines.choose(engine_name, replace(request, plate_size=size))
         pictures = _model_copies(clip, min(length, settings.window), settings)
     engine = engines.load(settings)
-    passes = engine.decompose(pictures, PASSES, settings, lambda done: on_progress(0.8 * done))
+    started = time.monotonic()
+
+    def report(done: float) -> None:
+        left = (time.monotonic() - started) * (1 - done) / done if done else None
+        show(Progress(stage="cycle", fraction=done, seconds_left=left))
+
+    passes = engine.decompose(pictures, PASSES, settings, lambda done: report(0.8 * done))
     key = WindowKey(0, pictures[0], {name: frames[0] for name, frames in passes.items()})
-    drawn = engine.render(
-        RenderWindow(len(pictures), passes, [key]), settings, lambda done: on_progress(0.8 + done / 5)
-    )
-    return Cycle(settings, len(pictures), psnr(drawn[1:], pictures[1:]), psnr(pictures[:1], pictures[1:]))
+    drawn = engine.render(RenderWindow(len(pictures), passes, [key]), settings, lambda done: report(0.8 + done / 5))
+    scores = (psnr(guess, pictures[1:]) for guess in (drawn[1:], pictures.mean((0, 2, 3), True), pictures[:1]))
+    return Cycle(settings, len(pictures), *scores)
 
 
 def psnr(found: Tensor, true: Tensor) -> float:
