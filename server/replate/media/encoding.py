@@ -86,7 +86,8 @@ class Reading:
     def _working_name(self) -> str:
         if self.like and self.like != DATA:
             return self.like.name
-        return config.REC709 if config.studio_config() is None else "scene_linear"
+        studio = config.studio_config()
+        return "scene_linear" if studio is not None and studio.hasRole("scene_linear") else config.REC709
 
     def _inherited(self, stated: Stated, bits: int | None) -> Stated:
         """The plate's encoding, if this file looks like a frame of the plate that was painted on and saved."""
