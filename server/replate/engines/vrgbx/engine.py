@@ -31,8 +31,8 @@ class VRGBX:
     ) -> dict[Pass, Tensor]:
         clips = {}
         with self._running(settings):
-            plate = self.models.encode(padded(pictures))
             for index, name in enumerate(passes):
+                plate = self.models.encode(padded(pictures))
                 progress = _share(on_progress, index, len(passes))
                 clips[name] = self._draw("inverse", self._guided(1, plate, name), settings, progress)[: len(pictures)]
         return clips
@@ -83,10 +83,10 @@ class VRGBX:
     def _draw(
         self, direction: Direction, branches: Sequence[Branch], settings: EngineSettings, on_progress: OnProgress
     ) -> Tensor:
-        latent = seeded_noise(branches[0].condition.shape[1:], settings.seed).to(self.models.device)
-        model = self.models.renderer(direction, latent.shape)
+        noise = seeded_noise(branches[0].condition.shape[1:], settings.seed).to(self.models.device)
+        model = self.models.renderer(direction, noise.shape)
         timestep_dtype = getattr(torch, self.models.folder.config.timestep_dtype)
-        for done, latent in enumerate(denoise(model, latent, branches, settings.steps, timestep_dtype), 1):  # noqa: B020
+        for done, latent in enumerate(denoise(model, noise, branches, settings.steps, timestep_dtype), 1):
             self._check_finite(latent, f"{direction} renderer")
             on_progress(done / settings.steps)
         clip = self.models.decode(latent)

@@ -27,6 +27,7 @@ class TypedPatchEmbedding(nn.Conv3d):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__(channels, width, kernel_size=(1, 2, 2), stride=(1, 2, 2))
         self.type_token = nn.Embedding(len(PASSES), width // FRAMES_PER_LATENT)
+        nn.init.normal_(self.type_token.weight, std=0.02)
 
     def forward(self, input: Tensor) -> Tensor:
         latents, pass_ids = input.split([self.in_channels, FRAMES_PER_LATENT], dim=1)
