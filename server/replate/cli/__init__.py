@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from replate.cli import decompose, demo, edit, install, models, render
+from replate.cli import decompose, demo, edit, install, models, render, serve
 from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(demo.demo)
 app.command()(decompose.decompose)
 app.command()(edit.edit)
 app.command()(render.render)
+app.command()(serve.serve)
 app.add_typer(models.app, name="models")
 app.add_typer(install.app, name="install")
 

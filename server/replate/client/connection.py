@@ -1,0 +1,100 @@
+"""A channel to one server, with its token, whose failures are one-line errors."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from replate.errors import ReplateError
+from replate.v1 import API_VERSION, TRANSPORT_OPTIONS, VERSION_HEADER
+from replate.v1.local import is_loopback, running_server, split_address, token_file
+from replate.v1.refusals import Unavailable, error_for
+from replate.v1.replate_pb2_grpc import ReplateStub
+
+_OPTIONS = [
+    *TRANSPORT_OPTIONS,
+    ("grpc.enable_http_proxy", 0),  # proxy variables would capture even loopback
+    ("grpc.use_local_subchannel_pool", 1),  # a new channel must not inherit an old one's wait to reconnect
+]
+_GONE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
+
+
+class Connection:
+    def __init__(self, address: str | None, token: str | None, ca: str | Path | None) -> None:
+        self._given_address = address
+        self._token = token or os.environ.get("REPLATE_TOKEN")
+        # REPLATE_CA is for other machines: the local server stays reachable while it is set.
+        self._ca = ca or (os.environ.get("REPLATE_CA") if address and not is_loopback(address) else None)
+        self._lock = threading.Lock()
+        self._channel: grpc.Channel | None = None
+        self._closed = False
+        self.address = address
+
+    def call(self, method: str, request: Any, timeout: float | None = None) -> Any:
+        with self._stub() as stub:
+            return getattr(stub, method)(request, metadata=self._metadata(), timeout=timeout)
+
+    def stream(self, method: str, request: Any) -> Iterator[Any]:
+        with self._stub() as stub:
+            responses = getattr(stub, method)(request, metadata=self._metadata())
+            try:
+                yield from responses
+            finally:
+                responses.cancel()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._channel:
+                self._channel.close()
+
+    @contextmanager
+    def _stub(self) -> Iterator[ReplateStub]:
+        with self._lock:
+            if self._closed:
+                raise ReplateError("the client has been closed: make a new Client, and attach to the job by its id")
+            channel = self._channel = self._channel or self._open()
+        try:
+            yield ReplateStub(channel)
+        except grpc.RpcError as error:
+            if error.code() not in _GONE:
+                raise error_for(error.code(), error.details() or error.code().name) from None
+            with self._lock:
+                if self._channel is channel:
+                    self._channel = None  # the local server may come back on another port
+            raise Unavailable(self._why_unavailable(error.details() or "")) from None
+
+    def _open(self) -> grpc.Channel:
+        self.address = self._given_address or _local_address()
+        target = "dns:///{}:{}".format(*split_address(self.address))
+        if not self.uses_tls:
+            return grpc.insecure_channel(target, _OPTIONS)
+        roots = Path(self._ca).read_bytes() if self._ca else None
+        return grpc.secure_channel(target, grpc.ssl_channel_credentials(roots), _OPTIONS)
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self._ca or (self._given_address and not is_loopback(self._given_address)))
+
+    def _metadata(self) -> list[tuple[str, str]]:
+        own = not self._token or not self._given_address
+        token = token_file().read_text() if own and token_file().exists() else self._token or ""
+        if not (token.strip().isascii() and token.strip().isprintable()):
+            raise ReplateError("the token holds characters that no token has: copy it again from the server")
+        return [("authorization", f"Bearer {token.strip()}"), (VERSION_HEADER, str(API_VERSION))]
+
+    def _why_unavailable(self, details: str) -> str:
+        if self.uses_tls and "handshake" in details.lower():
+            return f"TLS to {self.address} failed: set REPLATE_CA to a certificate that vouches for that host name"
+        return f"no replate server answers at {self.address}: check the address, or start one with `replate serve`"
+
+
+def _local_address() -> str:
+    server = running_server()
+    if not server:
+        raise Unavailable("no replate server is running on this machine: start one with `replate serve`")
+    return server.address

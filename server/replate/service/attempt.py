@@ -1,0 +1,54 @@
+"""One job's way through its plan: which tasks are done, running, and ready to run."""
+
+from collections import Counter
+
+from replate import pipeline
+from replate.errors import Cancelled, ReplateError
+from replate.service.process import Died
+from replate.spec import Progress, Result
+
+MAX_DEATHS = 3  # of workers, in one task
+
+
+class Attempt:
+    def __init__(self, job: pipeline.Job, finished_tasks: frozenset[str]) -> None:
+        tasks = pipeline.plan(job)
+        self.job = job
+        self.running: set[str] = set()
+        self.result: Result | None = None
+        self.error: str | None = None
+        self._done = set(finished_tasks)
+        self._pending = {task.name: task for task in tasks if task.name not in self._done}
+        self._deaths: Counter[str] = Counter()
+        self._meter = pipeline.Meter(tasks)
+        for name in finished_tasks:
+            self._meter.update(name, 1.0)
+
+    def start_next(self) -> str | None:
+        for name, task in self._pending.items():
+            if name not in self.running and self._done.issuperset(task.needs):
+                self.running.add(name)
+                return name
+        return None
+
+    def progress(self, task: str, fraction: float) -> Progress:
+        return self._meter.update(task, fraction)
+
+    def finish(self, task: str, result: Result | None) -> None:
+        self.running.remove(task)
+        self._done.add(task)
+        del self._pending[task]
+        self.result = result
+
+    def abandon(self, task: str, error: ReplateError) -> None:
+        """The task stays pending. It fails the job unless it was stopped, or its worker may have died by chance."""
+        self.running.remove(task)
+        if isinstance(error, Died):
+            self._deaths[task] += 1
+            if self._deaths[task] < MAX_DEATHS:
+                return
+            error = ReplateError(
+                f"{error} {MAX_DEATHS} times in task {task}: if it ran out of memory, lower --work-size or --workers"
+            )
+        if not isinstance(error, Cancelled):
+            self.error = self.error or str(error)

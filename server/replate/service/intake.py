@@ -1,0 +1,119 @@
+"""From a request to a job in the queue, or to the reason why not."""
+
+import os
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from replate.errors import ReplateError, UsageError
+from replate.service import work
+from replate.service.jobs import JobQueue
+from replate.service.process import Died, Pool
+from replate.service.settings import MAX_REQUEST_ID
+from replate.service.transfers import Transfers
+from replate.spec import Estimate, JobSpec
+from replate.v1 import replate_pb2 as pb
+from replate.v1.convert import enum_name, relocated, to_spec
+from replate.v1.refusals import Incompatible
+
+T = TypeVar("T")
+IsAbandoned = Callable[[], bool]
+
+
+class Intake:
+    def __init__(self, jobs: JobQueue, clerks: Pool, transfers: Transfers, allowed: Sequence[Path]) -> None:
+        self._jobs = jobs
+        self._clerks = clerks
+        self._transfers = transfers
+        self._allowed = allowed
+        self._lock = threading.Lock()
+
+    def estimate(self, spec: pb.JobSpec, transfer: pb.Transfer | None, is_abandoned: IsAbandoned) -> Estimate:
+        return self._examine(work.estimate, spec, transfer, _new_id(), is_abandoned)
+
+    def submit(self, request: pb.SubmitJobRequest, is_abandoned: IsAbandoned) -> pb.JobStatus:
+        if len(request.request_id) > MAX_REQUEST_ID:
+            raise UsageError(f"a request id has at most {MAX_REQUEST_ID} characters")
+        enum_name(pb.Priority.DESCRIPTOR, request.priority)
+        if earlier := self._jobs.find_request(request.request_id, request.spec):
+            return earlier
+        status = pb.JobStatus(
+            id=_new_id(),
+            request_id=request.request_id or None,
+            spec=request.spec,
+            priority=request.priority or pb.PRIORITY_NORMAL,
+        )
+        try:
+            return self._queue(status, request.transfer if request.HasField("transfer") else None, is_abandoned)
+        except ReplateError:
+            # The same request may have been sent twice at once, and the other one queued meanwhile.
+            if earlier := self._jobs.find_request(request.request_id, request.spec):
+                return earlier
+            raise
+
+    def retry(self, ended: pb.JobStatus, transfer: pb.Transfer | None, is_abandoned: IsAbandoned) -> pb.JobStatus:
+        if ended.state not in (pb.STATE_FAILED, pb.STATE_CANCELLED):
+            state = enum_name(pb.State.DESCRIPTOR, ended.state)
+            raise ReplateError(f"job {ended.id} is in the state {state}: only a failed or cancelled job can be retried")
+        status = pb.JobStatus(
+            id=ended.id, request_id=ended.request_id or None, spec=ended.spec, priority=ended.priority
+        )
+        return self._queue(status, transfer, is_abandoned)
+
+    def _queue(self, status: pb.JobStatus, transfer: pb.Transfer | None, is_abandoned: IsAbandoned) -> pb.JobStatus:
+        self._jobs.check_room()
+        job = self._examine(work.settle, status.spec, transfer, status.id, is_abandoned)
+        if transfer and transfer.HasField("free_bytes") and job.output_bytes > transfer.free_bytes:
+            raise ReplateError(
+                f"{status.spec.output} needs about {job.output_bytes:,} bytes and its disk has "
+                f"{transfer.free_bytes:,} free: make room, or choose another output"
+            )
+        status.state, status.progress.stage, status.transfer = pb.STATE_QUEUED, "queued", transfer is not None
+        status.engine, status.licence = job.engine.name, job.engine.licence
+        status.submitted.GetCurrentTime()
+        with self._lock:
+            earlier = self._jobs.find_request(status.request_id, status.spec)
+            if earlier and earlier.id != status.id:
+                return earlier
+            self._jobs.add(status, job, os.path.realpath(job.spec.output), transfer)
+        return status
+
+    def _examine(
+        self,
+        function: Callable[[JobSpec, Sequence[Path]], T],
+        message: pb.JobSpec,
+        transfer: pb.Transfer | None,
+        job_id: str,
+        is_abandoned: IsAbandoned,
+    ) -> T:
+        _refuse_unknown_fields(message)
+        if transfer and message.output:
+            message = self._transfers.on_server(message, transfer, job_id)
+        spec = to_spec(relocated(message, _absolute_only))
+        try:
+            with self._clerks.child() as clerk:
+                return clerk.call(function, spec, self._allowed, should_stop=is_abandoned)
+        except Died as error:
+            raise ReplateError(f"{error} while opening the job's files: check them for damage") from None
+        except ReplateError as error:
+            raise type(error)(self._transfers.in_client_terms(str(error), transfer or pb.Transfer())) from None
+
+
+def _new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def _absolute_only(path: str) -> str:
+    if not Path(path).is_absolute():
+        raise UsageError(f"{path!r} is not an absolute path on the server: give one, or send the files with a transfer")
+    return path
+
+
+def _refuse_unknown_fields(message: pb.JobSpec) -> None:
+    known = pb.JobSpec()
+    known.CopyFrom(message)
+    known.DiscardUnknownFields()
+    if known.ByteSize() != message.ByteSize():
+        raise Incompatible("the job has a setting that this server does not know: upgrade the server")

@@ -1,0 +1,42 @@
+"""What the server has its child processes do: all that opens a user's file or loads a model."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from replate import engines, media, pipeline
+from replate.service.confinement import confine
+from replate.spec import Estimate, JobSpec, Result
+
+
+def settle(spec: JobSpec, allowed: Sequence[Path]) -> pipeline.Job:
+    confine(spec, allowed)
+    return pipeline.settle(spec)
+
+
+def estimate(spec: JobSpec, allowed: Sequence[Path]) -> Estimate:
+    return pipeline.preview(settle(spec, allowed))
+
+
+def defaults() -> tuple[str, str]:
+    """The automatic engine and the colour configuration."""
+    return engines.automatic_choice(), media.colour_config_name()
+
+
+def count_gpus() -> int:
+    import torch
+
+    return torch.cuda.device_count()
+
+
+@functools.cache
+def _runner(gpu: int) -> pipeline.Runner:
+    return pipeline.Runner(gpu=gpu)
+
+
+def run_task(
+    job: pipeline.Job, task: str, gpu: int, allowed: Sequence[Path], on_progress: Callable[[float], None]
+) -> Result | None:
+    confine(job.spec, allowed)
+    _runner(gpu).run(job, task, on_progress)
+    return pipeline.read_result(Path(job.spec.output)) if task == "publish" else None
