@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from replate.cli import decompose, demo, edit, install, models, render, serve
+from replate.cli import batch, cache, decompose, demo, doctor, edit, farm, install, jobs, models, render, serve
 from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
@@ -18,7 +18,13 @@ app.command()(demo.demo)
 app.command()(decompose.decompose)
 app.command()(edit.edit)
 app.command()(render.render)
+app.command()(batch.batch)
 app.command()(serve.serve)
+app.command(context_settings=farm.PASSES_ON_OPTIONS)(farm.farm)
+app.command()(farm.task)
+app.command()(cache.cache)
+app.command()(doctor.doctor)
+app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 app.add_typer(install.app, name="install")
 

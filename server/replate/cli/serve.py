@@ -11,6 +11,9 @@ def serve(
     allow: Annotated[
         list[Path] | None, Option(metavar="FOLDER", help="Read and write only here. Repeat it for more folders.")
     ] = None,
+    allow_ocio: Annotated[
+        list[Path] | None, Option(exists=True, dir_okay=False, help="A colour configuration that clients may use.")
+    ] = None,
     tls_cert: Annotated[Path | None, Option(help="A PEM certificate. Any address but loopback needs one.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
     workers: Annotated[int | None, Option(min=1, max=64, help="One for each GPU by default.")] = None,
@@ -31,11 +34,13 @@ def serve(
         return
 
     from replate.service import logs, server
+    from replate.v1.colour import colour_config
 
     settings = Settings(
         listen=listen,
         queue=folder,
         allowed=tuple(folder.resolve() for folder in allow or ()),
+        colour_configs=(colour_config().location, *(str(file.absolute()) for file in allow_ocio or ())),
         certificate=tls_cert,
         key=tls_key,
         workers=workers,

@@ -9,6 +9,7 @@ from replate.client.job import RemoteJob
 from replate.client.transfer import upload
 from replate.spec import Estimate, JobSpec, Key
 from replate.v1 import replate_pb2 as pb
+from replate.v1.colour import colour_config
 from replate.v1.convert import enum_value, to_message, to_record
 from replate.v1.records import Capabilities, JobStatus, Priority, State
 
@@ -60,7 +61,9 @@ class Client:
     def estimate(self, spec: JobSpec, *, transfer: bool = False) -> Estimate:
         """Check a job and say what it would cost, without running it. With `transfer`, the inputs are uploaded."""
         request = pb.EstimateJobRequest(
-            spec=to_message(spec, pb.JobSpec), transfer=upload(self._connection, spec) if transfer else None
+            spec=to_message(spec, pb.JobSpec),
+            transfer=upload(self._connection, spec) if transfer else None,
+            colour_config=colour_config(),
         )
         return to_record(self._connection.call("EstimateJob", request), Estimate)
 
@@ -77,6 +80,7 @@ class Client:
             priority=enum_value(pb.Priority.DESCRIPTOR, priority),
             request_id=request_id or "",
             transfer=upload(self._connection, spec) if transfer else None,
+            colour_config=colour_config(),
         )
         return self._job(self._connection.call("SubmitJob", request).id)
 

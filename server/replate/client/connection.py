@@ -11,7 +11,7 @@ import grpc
 
 from replate.errors import ReplateError
 from replate.v1 import API_VERSION, TRANSPORT_OPTIONS, VERSION_HEADER
-from replate.v1.local import is_loopback, running_server, split_address, token_file
+from replate.v1.local import is_loopback, is_own, running_server, split_address, token_file
 from replate.v1.refusals import Unavailable, error_for
 from replate.v1.replate_pb2_grpc import ReplateStub
 
@@ -26,9 +26,9 @@ _GONE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode
 class Connection:
     def __init__(self, address: str | None, token: str | None, ca: str | Path | None) -> None:
         self._given_address = address
-        self._token = token or os.environ.get("REPLATE_TOKEN")
-        # REPLATE_CA is for other machines: the local server stays reachable while it is set.
-        self._ca = ca or (os.environ.get("REPLATE_CA") if address and not is_loopback(address) else None)
+        if address and not is_own(address):  # the local server stays reachable while these are set
+            token, ca = token or os.environ.get("REPLATE_TOKEN"), ca or os.environ.get("REPLATE_CA")
+        self._token, self._ca = token, ca
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
         self._closed = False
@@ -81,11 +81,10 @@ class Connection:
         return bool(self._ca or (self._given_address and not is_loopback(self._given_address)))
 
     def _metadata(self) -> list[tuple[str, str]]:
-        own = not self._token or not self._given_address
-        token = token_file().read_text() if own and token_file().exists() else self._token or ""
-        if not (token.strip().isascii() and token.strip().isprintable()):
+        token = (self._token or (token_file().read_text() if token_file().exists() else "")).strip()
+        if not (token.isascii() and token.isprintable()):
             raise ReplateError("the token holds characters that no token has: copy it again from the server")
-        return [("authorization", f"Bearer {token.strip()}"), (VERSION_HEADER, str(API_VERSION))]
+        return [("authorization", f"Bearer {token}"), (VERSION_HEADER, str(API_VERSION))]
 
     def _why_unavailable(self, details: str) -> str:
         if self.uses_tls and "handshake" in details.lower():

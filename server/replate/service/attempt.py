@@ -20,9 +20,9 @@ class Attempt:
         self._done = set(finished_tasks)
         self._pending = {task.name: task for task in tasks if task.name not in self._done}
         self._deaths: Counter[str] = Counter()
-        self._meter = pipeline.Meter(tasks)
-        for name in finished_tasks:
-            self._meter.update(name, 1.0)
+        # Work from before a restart counts as progress, but says nothing about the pace.
+        self._meter = pipeline.Meter(list(self._pending.values()))
+        self._share_left = sum(task.seconds for task in self._pending.values()) / sum(task.seconds for task in tasks)
 
     def start_next(self) -> str | None:
         for name, task in self._pending.items():
@@ -32,7 +32,8 @@ class Attempt:
         return None
 
     def progress(self, task: str, fraction: float) -> Progress:
-        return self._meter.update(task, fraction)
+        progress = self._meter.update(task, fraction)
+        return progress.model_copy(update={"fraction": 1 - (1 - progress.fraction) * self._share_left})
 
     def finish(self, task: str, result: Result | None) -> None:
         self.running.remove(task)

@@ -15,13 +15,17 @@ def local_server() -> Iterator[str]:
     block ends, or when this process does.
     """
     from replate.client.daemon import STOP_SECONDS, await_address, spawn  # keeps gRPC out of `replate --help`
+    from replate.v1.local import private_addresses
 
     with tempfile.TemporaryDirectory(prefix="replate-server-") as name:
         folder = Path(name)
         process = spawn(folder / "log", "--queue", name, "--private", stdin=subprocess.PIPE)
+        address = ""
         try:
-            yield await_address(process, folder, folder / "log")
+            private_addresses.add(address := await_address(process, folder, folder / "log"))
+            yield address
         finally:
+            private_addresses.discard(address)
             try:
                 process.communicate(timeout=STOP_SECONDS)  # closes its input, which is the signal to stop
             finally:

@@ -24,6 +24,7 @@ from replate.service.intake import Intake
 from replate.service.jobs import JobQueue
 from replate.service.listening import check_access, listen
 from replate.service.logs import log, warn
+from replate.service.policy import Policy
 from replate.service.process import Pool, one_line
 from replate.service.servicer import Servicer
 from replate.service.settings import HISTORY_DAYS, MAX_WATCHERS, TRANSFER_DAYS, Settings
@@ -116,15 +117,16 @@ def _running(settings: Settings) -> Iterator[Servicer]:
         database = stack.enter_context(closing(Database(settings.queue / "jobs.sqlite")))
         clerks = stack.enter_context(closing(Pool(CLERKS)))
         transfers = Transfers(settings.queue / "transfers", settings.upload_bytes)
-        allowed = (*settings.allowed, transfers.root) if settings.allowed else ()
+        policy = Policy(settings.allowed, settings.colour_configs, transfers.root)
         jobs = JobQueue(database, settings.queue_length)
         stack.callback(jobs.save_backlog)
         workers = []
         for gpu in devices(settings.workers, clerks):
-            workers.append(Worker(jobs, gpu, allowed))
+            workers.append(Worker(jobs, gpu, policy))
             stack.callback(workers[-1].join)
             stack.callback(jobs.stop)
-        yield Servicer(settings, database, jobs, Intake(jobs, clerks, transfers, allowed), transfers, clerks, workers)
+        intake = Intake(jobs, clerks, transfers, policy)
+        yield Servicer(settings, database, jobs, intake, transfers, clerks, workers)
 
 
 def _add_services(server: grpc.Server, servicer: Servicer) -> health.HealthServicer:

@@ -42,7 +42,7 @@ class Servicer(ReplateServicer):
 
     def GetCapabilities(self, request: pb.GetCapabilitiesRequest, context: ServicerContext) -> pb.Capabilities:
         with self.clerks.child() as clerk:
-            engine, colour_config = clerk.call(work.defaults)
+            engine, colour_config = clerk.call(work.defaults, self.settings.colour_configs[0])
         return pb.Capabilities(
             version=__version__,
             min_api_version=API_VERSION,
@@ -65,8 +65,7 @@ class Servicer(ReplateServicer):
         )
 
     def EstimateJob(self, request: pb.EstimateJobRequest, context: ServicerContext) -> pb.Estimate:
-        transfer = request.transfer if request.HasField("transfer") else None
-        return to_message(self.intake.estimate(request.spec, transfer, lambda: not context.is_active()), pb.Estimate)
+        return to_message(self.intake.estimate(request, lambda: not context.is_active()), pb.Estimate)
 
     def SubmitJob(self, request: pb.SubmitJobRequest, context: ServicerContext) -> pb.JobStatus:
         return self._for_client(self.intake.submit(request, lambda: not context.is_active()))

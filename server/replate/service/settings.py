@@ -17,6 +17,7 @@ class Settings:
     listen: str
     queue: Path  # the folder of the job database and of transferred files
     allowed: tuple[Path, ...] = ()
+    colour_configs: tuple[str, ...] = ("",)  # its own $OCIO, then others that a client may have
     certificate: Path | None = None
     key: Path | None = None
     workers: int | None = None

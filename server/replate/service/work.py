@@ -7,19 +7,22 @@ from pathlib import Path
 from replate import engines, media, pipeline
 from replate.service.confinement import confine
 from replate.spec import Estimate, JobSpec, Result
+from replate.v1.colour import use_colour_config
 
 
-def settle(spec: JobSpec, allowed: Sequence[Path]) -> pipeline.Job:
+def settle(spec: JobSpec, allowed: Sequence[Path], ocio: str) -> pipeline.Job:
+    use_colour_config(ocio)
     confine(spec, allowed)
     return pipeline.settle(spec)
 
 
-def estimate(spec: JobSpec, allowed: Sequence[Path]) -> Estimate:
-    return pipeline.preview(settle(spec, allowed))
+def estimate(spec: JobSpec, allowed: Sequence[Path], ocio: str) -> Estimate:
+    return pipeline.preview(settle(spec, allowed, ocio))
 
 
-def defaults() -> tuple[str, str]:
+def defaults(ocio: str) -> tuple[str, str]:
     """The automatic engine and the colour configuration."""
+    use_colour_config(ocio)
     return engines.automatic_choice(), media.colour_config_name()
 
 
@@ -35,8 +38,9 @@ def _runner(gpu: int) -> pipeline.Runner:
 
 
 def run_task(
-    job: pipeline.Job, task: str, gpu: int, allowed: Sequence[Path], on_progress: Callable[[float], None]
+    job: pipeline.Job, task: str, gpu: int, allowed: Sequence[Path], ocio: str, on_progress: Callable[[float], None]
 ) -> Result | None:
+    use_colour_config(ocio)
     confine(job.spec, allowed)
     _runner(gpu).run(job, task, on_progress)
     return pipeline.read_result(Path(job.spec.output)) if task == "publish" else None

@@ -3,13 +3,12 @@
 import shutil
 import threading
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from replate.errors import Cancelled, ReplateError
 from replate.service import work
 from replate.service.jobs import Assignment, JobQueue
 from replate.service.logs import log, warn
+from replate.service.policy import Policy
 from replate.service.process import GRACE_SECONDS, Child, Died, Pool
 from replate.v1 import replate_pb2 as pb
 
@@ -17,10 +16,10 @@ PUBLISH_GRACE_SECONDS = 600  # a result that has begun to replace an earlier one
 
 
 class Worker:
-    def __init__(self, jobs: JobQueue, gpu: int | None, allowed: Sequence[Path]) -> None:
+    def __init__(self, jobs: JobQueue, gpu: int | None, policy: Policy) -> None:
         self._jobs = jobs
         self._gpu = gpu
-        self._allowed = allowed
+        self._policy = policy
         self._job_id: str | None = None
         self._child = Child()
         self._thread = threading.Thread(target=self._run)
@@ -50,13 +49,14 @@ class Worker:
     def _perform(self, assignment: Assignment) -> None:
         fields = {"job": self._job_id, "task": assignment.task, "pid": self._child.pid}
         # A link may have been changed while the job waited, so its paths are checked again at its start and its end.
-        allowed = self._allowed if assignment.is_first or assignment.task == "publish" else ()
+        rechecks = assignment.is_first or assignment.task == "publish"
+        allowed = self._policy.folders_for(assignment.entry.status) if rechecks else ()
         started = time.monotonic()
         log("task started", **fields)
         try:
             result = self._child.call(
                 work.run_task,
-                *(assignment.attempt.job, assignment.task, self._gpu or 0, allowed),
+                *(assignment.attempt.job, assignment.task, self._gpu or 0, allowed, assignment.entry.status.ocio),
                 should_stop=lambda: self._jobs.stopping or assignment.entry.should_stop,
                 on_progress=lambda fraction: self._jobs.report(assignment, fraction),
                 grace=PUBLISH_GRACE_SECONDS if assignment.task == "publish" else GRACE_SECONDS,

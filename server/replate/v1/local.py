@@ -14,6 +14,8 @@ from replate.home import state_dir
 
 LOOPBACK = "127.0.0.1"
 
+private_addresses: set[str] = set()  # of the servers that this process runs for itself
+
 
 class Announcement(BaseModel):
     address: str
@@ -79,3 +81,9 @@ def running_server(folder: Path | None = None) -> Announcement | None:
         return None
     except Timeout:
         return announcement
+
+
+def is_own(address: str) -> bool:
+    """Whether this user's local server, or one of this process's own, is there."""
+    address = "{}:{}".format(*split_address(address))
+    return address in private_addresses or bool((server := running_server()) and server.address == address)

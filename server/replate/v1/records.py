@@ -19,6 +19,7 @@ class JobStatus(Record):
     progress: Progress
     engine: str
     licence: str
+    ocio: str
     transfer: bool
     submitted: datetime
     finished: datetime | None = None

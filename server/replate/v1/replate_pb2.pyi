@@ -492,6 +492,7 @@ class JobStatus(_message.Message):
     FINISHED_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
+    OCIO_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     request_id: _builtins.str
     priority: Global___Priority.ValueType
@@ -505,6 +506,8 @@ class JobStatus(_message.Message):
     """The result stays on the server, for DownloadResult."""
     error: _builtins.str
     """Set when the job has failed."""
+    ocio: _builtins.str
+    """The $OCIO that the job runs under, as the server sees it."""
     @_builtins.property
     def spec(self) -> Global___JobSpec:
         """As it was submitted."""
@@ -536,10 +539,11 @@ class JobStatus(_message.Message):
         finished: _timestamp_pb2.Timestamp | None = ...,
         error: _builtins.str | None = ...,
         result: Global___Result | None = ...,
+        ocio: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_request_id", b"_request_id", "error", b"error", "finished", b"finished", "progress", b"progress", "request_id", b"request_id", "result", b"result", "spec", b"spec", "submitted", b"submitted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_request_id", b"_request_id", "cancelling", b"cancelling", "engine", b"engine", "error", b"error", "finished", b"finished", "id", b"id", "licence", b"licence", "priority", b"priority", "progress", b"progress", "request_id", b"request_id", "result", b"result", "spec", b"spec", "state", b"state", "submitted", b"submitted", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_request_id", b"_request_id", "cancelling", b"cancelling", "engine", b"engine", "error", b"error", "finished", b"finished", "id", b"id", "licence", b"licence", "ocio", b"ocio", "priority", b"priority", "progress", b"progress", "request_id", b"request_id", "result", b"result", "spec", b"spec", "state", b"state", "submitted", b"submitted", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
@@ -845,7 +849,7 @@ class Capabilities(_message.Message):
     automatic_engine: _builtins.str
     """What the engine "auto" now stands for."""
     colour_config: _builtins.str
-    """The OpenColorIO configuration in which the server looks up colour spaces."""
+    """The OpenColorIO configuration for a job that names none."""
     unfinished_jobs: _builtins.int
     @_builtins.property
     def engines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -958,19 +962,23 @@ class EstimateJobRequest(_message.Message):
 
     SPEC_FIELD_NUMBER: _builtins.int
     TRANSFER_FIELD_NUMBER: _builtins.int
+    COLOUR_CONFIG_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def spec(self) -> Global___JobSpec: ...
     @_builtins.property
     def transfer(self) -> Global___Transfer: ...
+    @_builtins.property
+    def colour_config(self) -> Global___ColourConfig: ...
     def __init__(
         self,
         *,
         spec: Global___JobSpec | None = ...,
         transfer: Global___Transfer | None = ...,
+        colour_config: Global___ColourConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["colour_config", b"colour_config", "spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour_config", b"colour_config", "spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -984,6 +992,7 @@ class SubmitJobRequest(_message.Message):
     PRIORITY_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TRANSFER_FIELD_NUMBER: _builtins.int
+    COLOUR_CONFIG_FIELD_NUMBER: _builtins.int
     priority: Global___Priority.ValueType
     request_id: _builtins.str
     """Any text of up to 256 characters. Sending the same id and spec again returns the first job, whatever its state."""
@@ -993,6 +1002,10 @@ class SubmitJobRequest(_message.Message):
     def transfer(self) -> Global___Transfer:
         """Unset when the client and the server share storage."""
 
+    @_builtins.property
+    def colour_config(self) -> Global___ColourConfig:
+        """The server's own when unset."""
+
     def __init__(
         self,
         *,
@@ -1000,14 +1013,43 @@ class SubmitJobRequest(_message.Message):
         priority: Global___Priority.ValueType = ...,
         request_id: _builtins.str = ...,
         transfer: Global___Transfer | None = ...,
+        colour_config: Global___ColourConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["colour_config", b"colour_config", "spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["priority", b"priority", "request_id", b"request_id", "spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour_config", b"colour_config", "priority", b"priority", "request_id", b"request_id", "spec", b"spec", "transfer", b"transfer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmitJobRequest: _TypeAlias = SubmitJobRequest  # noqa: Y015
+
+@_typing.final
+class ColourConfig(_message.Message):
+    """The OpenColorIO configuration to run a job under. A server that has no file with this digest refuses the job with
+    FAILED_PRECONDITION, since another configuration could give other colours.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOCATION_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
+    location: _builtins.str
+    """The client's $OCIO: a file, an "ocio://" name, or empty for none."""
+    sha256: _builtins.str
+    """Of the file, if it is one."""
+    def __init__(
+        self,
+        *,
+        location: _builtins.str = ...,
+        sha256: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["location", b"location", "sha256", b"sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ColourConfig: _TypeAlias = ColourConfig  # noqa: Y015
 
 @_typing.final
 class Transfer(_message.Message):
