@@ -13,7 +13,7 @@ from replate.home import cache_dir
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
         partial.replace(path)

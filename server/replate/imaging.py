@@ -71,7 +71,8 @@ def ramp(value: Image, zero: float | Image, one: float | Image) -> Image:
 
 def connected_to(mask: Image, seeds: Image) -> Image:
     """The parts of a boolean mask that touch a seed."""
-    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    count, found = cv2.connectedComponents(mask.astype(np.uint8))
+    labels: Image = found
     seeded = np.zeros(count, bool)
     seeded[labels[seeds & mask]] = True
     return seeded[labels]
@@ -88,7 +89,7 @@ def pixel_grid(size: Size) -> Image:
 def sample(image: Image, positions: Image, interpolation: int = cv2.INTER_LINEAR) -> Image:
     """The image at x, y positions, given as (H,W,2) or (N,2). Positions outside take the nearest edge."""
     if positions.ndim == 3:
-        return cv2.remap(image, positions, None, interpolation, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return cv2.remap(image, positions, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
     count = len(positions)
     rows = np.zeros((count // REMAP_ROW + 1, REMAP_ROW, 2), np.float32)
     rows.reshape(-1, 2)[:count] = positions

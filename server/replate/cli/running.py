@@ -35,7 +35,7 @@ def run_job(fields: dict[str, Any], *, server: str | None, transfer: bool, dry_r
     if transfer and not server:
         raise UsageError("--transfer moves files to and from a server: add --server HOST:PORT")
     if dry_run:
-        estimate = _estimate(spec, server)
+        estimate = _estimate(spec, server, transfer)
         echo(estimate.model_dump_json(indent=2) if as_json else _describe(estimate))
         return
     result = run_on_server(spec, server, transfer) if server else _run_here(spec)
@@ -100,12 +100,12 @@ def _run_here(spec: JobSpec) -> Result:
         return pipeline.run(job, show)
 
 
-def _estimate(spec: JobSpec, server: str | None) -> Estimate:
+def _estimate(spec: JobSpec, server: str | None, transfer: bool) -> Estimate:
     if server:
         from replate import Client
 
         with Client(server) as client:
-            return client.estimate(spec)
+            return client.estimate(spec, transfer=transfer)
     from replate import pipeline
 
     return pipeline.preview(pipeline.settle(spec))

@@ -12,7 +12,8 @@ import numpy as np
 import PyOpenColorIO as ocio
 
 from replate.errors import ReplateError
-from replate.media.files import one_line, stamp
+from replate.files import stamp
+from replate.media.files import one_line
 
 REC709 = "lin_rec709_scene"
 SRGB = "srgb_rec709_scene"
@@ -77,11 +78,11 @@ def studio_config() -> ocio.Config | None:
     location = os.environ.get("OCIO")
     if not location:
         return None
-    return _load(location, stamp(Path(location)) if Path(location).is_file() else ())
+    return _load(location, stamp(Path(location)) if Path(location).is_file() else "")
 
 
 @lru_cache(maxsize=2)
-def _load(location: str, version: tuple[int, ...]) -> ocio.Config:
+def _load(location: str, version: str) -> ocio.Config:
     with _blaming_studio_config():
         return ocio.Config.CreateFromFile(location)
 

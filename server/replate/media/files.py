@@ -1,23 +1,17 @@
 """Small file helpers that the readers and writers share."""
 
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from replate.errors import ReplateError
+from replate.files import written_whole
 
 
 def one_line(reason: object) -> str:
     """A library's error, which may run to several lines, cut to fit inside ours."""
     lines = str(getattr(reason, "strerror", None) or reason).strip().splitlines()
     return lines[0].rstrip(". ") if lines else "no reason given"
-
-
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is rewritten or replaced."""
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def as_utf8(text: str) -> str:
@@ -48,16 +42,10 @@ def damaged(where: str, reason: object) -> ReplateError:
 
 @contextmanager
 def whole_or_absent(path: Path) -> Iterator[Path]:
-    """Yields a hidden name to write to, which becomes `path` only if the block succeeds."""
-    partial = path.absolute().with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        partial.replace(path)
+        with written_whole(path.absolute()) as partial:
+            yield partial
     except OSError as error:
         raise ReplateError(
             f"{path} cannot be written ({one_line(error)}); check the free space and the folder's permissions"
         ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()

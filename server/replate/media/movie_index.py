@@ -11,8 +11,9 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from replate.errors import ReplateError
+from replate.files import stamp
 from replate.media.box import Box, check_size
-from replate.media.files import damaged, require_content, stamp
+from replate.media.files import damaged, require_content
 from replate.media.tags import video_space
 from replate.media.timecode import Timecode
 
@@ -70,7 +71,7 @@ def movie_index(path: Path) -> MovieIndex:
 
 
 @lru_cache(maxsize=16)
-def _build(path: Path, version: tuple[int, ...]) -> MovieIndex:
+def _build(path: Path, version: str) -> MovieIndex:
     with open_movie(path) as container:
         stream = video_stream(container, path)
         check_size(Box(0, 0, stream.width, stream.height), str(path))

@@ -7,7 +7,19 @@ than it does across the frame, near the edit (a shadow, a reflection), and on su
 import cv2
 import numpy as np
 
-from replate.imaging import Image, blur, box, connected_to, grow, ramp, resize, shrink, size_of, strongest
+from replate.imaging import (
+    Image,
+    blur,
+    box,
+    connected_to,
+    grow,
+    ramp,
+    resize,
+    shrink,
+    size_of,
+    strongest,
+    weighted_blur,
+)
 from replate.pipeline.view import View
 from replate.tracking.appearance import BLACK
 from replate.tracking.carry import Carried
@@ -22,6 +34,8 @@ def absorb(plate: Image, carried: Carried, drawn: Image, view: View, everywhere:
     expected = view.show(resize(plate + carried.difference, size))
     coverage, seen = resize(carried.coverage, size), resize(carried.seen, size)
     error = _without_colour_cast(drawn, expected) - expected
+    # The key knows the edited surface's colour better than the model does, which may even lose the edit.
+    error -= coverage[..., None] * weighted_blur(error, coverage * seen, max(size) / 10)
     smooth = blur(error, max(size) / 160)
     strength = _significance(smooth, expected)
 

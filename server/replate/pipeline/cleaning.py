@@ -41,7 +41,10 @@ def intended(key: Image, plate: Image, soft_plate: Image, tolerance: float) -> t
     # Where the key only recolours or relights, the plate's own pixels are sharper and cleaner than the key's.
     slope, offset = _local_fit(key, soft_plate, 6 * scale + 1)
     fit = slope * soft_plate + offset
-    drawn = resize(_standing_out(resize(key, size), resize(fit, size), small_plate, noise), size_of(plate))
+    change = resize(key, size) - small_plate
+    outline = ramp(box(strongest(grow(change, 3) - shrink(change, 3)), 3), 0.15, 0.3)  # no fit spans it
+    drawn = np.maximum(_standing_out(resize(key, size), resize(fit, size), small_plate, noise), outline)
+    drawn = resize(drawn, size_of(plate))
     cleaned = slope * plate + offset + drawn[..., None] * (key - fit)
     return plate + mask[..., None] * (cleaned - plate), mask
 
@@ -80,5 +83,5 @@ def _standing_out(key: Image, expected: Image, plate: Image, noise: float) -> Im
     seeds = shrink(difference, reach) > 2.5 if reach else difference > 2
     seeds |= difference > 6
     mask = connected_to(difference > 1, seeds).astype(np.float32)
-    mask = shrink(grow(mask, 6), 4)
+    mask = shrink(grow(mask, 6), 5)
     return ramp(box(mask, 3), 0.02, 0.98)

@@ -29,7 +29,7 @@ class Drawn:
 class Edited:
     picture: Image
     matte: Image
-    confidence: float
+    confidence: float  # the share of the edit that a key shows
 
 
 class Editor:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from replate.files import written_whole
 from replate.imaging import Image, resize
 from replate.media import Frame, Layer, stored, write_frame
 from replate.passes import DATA_PASSES
@@ -59,6 +58,7 @@ class Finisher:
         redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
         edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
         self.work.notes.confidence[frame] = round(edited.confidence, 3)
+        self.work.notes.guessed[frame] = (1 - edited.confidence) * float(edited.matte[::4, ::4].mean())
         passes = self.editor.edit_passes(frame, plate.rgb, passes) if passes else {}
         return {"edit": edited.picture, "matte": edited.matte} | self._with_residual(edited.picture, passes)
 
@@ -92,5 +92,6 @@ class Finisher:
             space, float32 = None if is_data else source.space, source.clip.needs_float and not is_data
             files[pattern][name] = Layer(outputs[name], space, float32, is_plate=name == "edit" and plate is not None)
         for pattern, layers in files.items():
-            with written_whole(Path(self.work.job.staging, frame_file(pattern, frame))) as partial:
-                write_frame(partial, layers, plate, compression=self.spec.compression)
+            path = Path(self.work.job.staging, frame_file(pattern, frame))
+            path.parent.mkdir(exist_ok=True)
+            write_frame(path, layers, plate, compression=self.spec.compression)

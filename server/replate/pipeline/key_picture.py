@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from replate import srgb
-from replate.imaging import Image, ramp, resize, size_of, strongest
+from replate.imaging import Image, grow, ramp, resize, shrink, size_of, strongest
 from replate.media import Clip, Frame, convert
 from replate.pipeline.canvas import fitted, same_scale
 from replate.pipeline.cleaning import CODE, NOISY, intended, redraw_noise
@@ -69,11 +69,13 @@ def _as_given(pixels: Image, under: Underlay) -> tuple[Image, Registration]:
     """A float key is never cleaned or moved. Rounding to its own precision is all that does not count as a change."""
     is_half = np.array_equal(pixels[::7, ::7], pixels[::7, ::7].clip(-65504, 65504).astype(np.float16))
     rounding = np.abs(under.pixels) * (HALF_ROUNDING if is_half else FLOAT_ROUNDING) + HALF_SMALLEST
-    same = strongest(np.abs(pixels - under.pixels) - rounding) <= 0
+    close = (strongest(np.abs(pixels - under.pixels) - rounding) <= 0).view(np.uint8)
+    same = grow(shrink(close, 1), 1) > 0  # inside a change, a pixel may come close by chance
     picture = np.where(same[..., None], under.pixels, pixels)
     if same.mean() > 0.98 or not under.is_plate:
         return picture, Registration()
-    return picture, register(*(under.encoding.apply(p).clip(0, 1) for p in (picture, under.pixels)), may_move=False)
+    key, plate = (under.encoding.apply(side).clip(0, 1) for side in (picture, under.pixels))
+    return picture, register(key, plate, may_move=False)
 
 
 def _cleaned(pixels: Image, clip: Clip, under: Underlay) -> tuple[Image, Registration]:
@@ -109,7 +111,7 @@ def _cleaned(pixels: Image, clip: Clip, under: Underlay) -> tuple[Image, Registr
 
 def _mostly_equal(same: Image) -> bool:
     """Whole areas equal to the last code value: the key was painted on these very pixels."""
-    return bool((cv2.erode(same.view(np.uint8), np.ones((5, 5), np.uint8)).mean() / max(same.mean(), 0.3)) > 0.7)
+    return bool((shrink(same.view(np.uint8), 2).mean() / max(same.mean(), 0.3)) > 0.7)
 
 
 def _inward(field: Image, known: Image) -> Image:
@@ -117,7 +119,7 @@ def _inward(field: Image, known: Image) -> Image:
     if not known.any():
         return field
     _, labels = cv2.distanceTransformWithLabels((~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    return field[known][labels - 1]
+    return field[known][labels.astype(np.intp) - 1]
 
 
 def _clipped_part(key: Image, shown: Image, unclipped: Image, encoding: Encoding) -> Image:

@@ -25,8 +25,8 @@ class Keys:
 
     def name(self, frame: int) -> str:
         work, spec = self.work, self.specs[frame]
-        files = {None: spec.picture, **spec.passes}
-        parts = [(name, work.identity(work.sources.key(path, name), frame)) for name, path in files.items() if path]
+        files: list[tuple[Pass | None, str | None]] = [(None, spec.picture), *spec.passes.items()]
+        parts = [(name, work.identity(work.sources.key(path, name), frame)) for name, path in files if path]
         under: list[object] = [work.identity(work.sources.plate, frame), work.view.identity]
         if spec.passes:
             given = [work.sources.painted_on(name) for name in PASSES]

@@ -41,14 +41,14 @@ def is_recorded(job: Job) -> bool:
 def record(work: Work, tasks: Sequence[Task]) -> None:
     job, staging = work.job, Path(work.job.staging)
     notes = [_notes(job, task) for task in tasks if task.stage != "publish"]
-    for partial in staging.glob("*/.*.partial.exr"):  # left by a worker that was killed
+    for partial in staging.glob("*/.*.partial*"):  # left by a worker that was killed
         partial.unlink()
     frames = _take_base(work) if job.spec.base else job.frames
     timings: dict[str, float] = {}
     for note in notes:
         timings[note["stage"]] = round(timings.get(note["stage"], 0) + note["seconds"], 3)
     confidence = {int(frame): value for note in notes for frame, value in note["confidence"].items()}
-    weakest = min(confidence, key=confidence.__getitem__, default=None)
+    guessed = {int(frame): value for note in notes for frame, value in note["guessed"].items()}
     result = Result(
         id=job.id,
         version=replate.__version__,
@@ -65,7 +65,7 @@ def record(work: Work, tasks: Sequence[Task]) -> None:
         timings=timings,
         warnings=_warnings(work, notes),
         confidence=confidence,
-        next_key=weakest if weakest is not None and confidence[weakest] < DOUBTFUL else None,
+        next_key=max((f for f in confidence if confidence[f] < DOUBTFUL), key=guessed.__getitem__, default=None),
     )
     if result.movie:
         span = range(frames[0], frames[1] + 1)
@@ -115,7 +115,6 @@ def _take_base(work: Work) -> tuple[int, int]:
 def _shown(work: Work, frames: range) -> Iterator[Image]:
     pattern = sequence_patterns(work.spec)[work.spec.kind]
     with open_clip(str(Path(work.job.staging, pattern))) as clip:
-        x, y = clip.display.x - clip.canvas.x, clip.display.y - clip.canvas.y
         for frame in frames:
             work.pulse()
-            yield work.view.show(clip.read(frame).rgb[y : y + clip.display.height, x : x + clip.display.width])
+            yield work.view.show(clip.read(frame).rgb)

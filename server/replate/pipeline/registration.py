@@ -7,7 +7,7 @@ import numpy as np
 
 from replate.imaging import Image, Size, blur, box, brightness, pixel_grid, resize, size_of
 from replate.tracking.flow import detail, follow, optical_flow
-from replate.tracking.planes import corners, find_planes
+from replate.tracking.planes import corners, find_planes, grip
 from replate.tracking.track import guide_size
 
 LEAST_SHIFT = 0.15  # pixels at the tracking size
@@ -25,7 +25,7 @@ def register(key: Image, plate: Image, may_move: bool) -> Registration:
     """Both are display-referred, at the same size."""
     size = guide_size(size_of(plate))
     moving, fixed = (_structure(resize(picture, size)) for picture in (key, plate))
-    x, y = corners(detail(brightness(resize(plate, size))) * 3, np.ones(size[::-1], np.float32)).T
+    x, y = corners(grip(detail(brightness(resize(plate, size))) * 3)).T
     if len(x) < LEAST_CORNERS or _likeness(moving, fixed)[y, x].min() > 0.99:
         return Registration()
     points, warp = pixel_grid(size)[y, x], np.eye(3)

@@ -85,6 +85,7 @@ class _JobRun:
         work = self.work
         work.manifest.record(files_read(self.job, work.sources, list(self.tasks.values())), work.on_progress)
         copy_keys(work)
+        work.notes.warnings += work.sources.warnings()
 
     def _decompose(self, task: Task) -> None:
         finisher, passes = self.finisher, task.passes

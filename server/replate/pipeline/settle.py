@@ -61,7 +61,7 @@ def settle(spec: JobSpec, cache: Path | None = None) -> Job:
 
 
 def _frames(spec: JobSpec, plate: Source) -> range:
-    has = plate.clip.frames
+    has = plate.frames
     holds = f"{plate.name}, which has frames {has[0]}-{has[-1]}"
     frames = range(spec.frames[0], spec.frames[1] + 1) if spec.frames else has
     if frames[0] not in has or frames[-1] not in has:
@@ -76,10 +76,10 @@ def _frames(spec: JobSpec, plate: Source) -> range:
 
 def _shot(plate: Source, needed: list[int]) -> tuple[int, int]:
     """The needed frames, extended both ways as far as the plate runs without a gap."""
-    first, last, has = min(needed), max(needed), plate.clip.frames
-    while first - 1 in has and plate.path(first - 1).is_file():
+    first, last = min(needed), max(needed)
+    while plate.has(first - 1):
         first -= 1
-    while last + 1 in has and plate.path(last + 1).is_file():
+    while plate.has(last + 1):
         last += 1
     return first, last
 

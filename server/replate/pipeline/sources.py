@@ -1,7 +1,7 @@
 """The pictures that a job reads, opened by the part that they play."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +25,10 @@ class Source:
     held: bool = False  # one image that stands for every frame
 
     @property
+    def frames(self) -> range:
+        return range(self.clip.frames.start - self.offset, self.clip.frames.stop - self.offset)
+
+    @property
     def is_movie(self) -> bool:
         frames = self.clip.frames
         return len(frames) > 1 and self.clip.path(frames[0]) == self.clip.path(frames[-1])
@@ -39,6 +43,12 @@ class Source:
 
     def path(self, frame: int) -> Path:
         return self.clip.path(self.own(frame))
+
+    def has(self, frame: int) -> bool:
+        try:
+            return frame in self.frames and self.path(frame).is_file()
+        except ReplateError:  # a gap
+            return False
 
     def check(self, frames: range, role: str) -> None:
         first, last, has = self.own(frames[0]), self.own(frames[-1]), self.clip.frames
@@ -75,7 +85,15 @@ class Sources:
         """The clip that sets the job's frames, size and colour space. For `render`, that is one of its passes."""
         if name := self.first_pass:
             return self._source(self.spec.sources[name], **self._options(name, self.spec.colorspace))
-        return self._source(self.spec.plate or "", colorspace=self.spec.colorspace, layer=self.spec.layer)
+        plate = self._source(self.spec.plate or "", colorspace=self.spec.colorspace, layer=self.spec.layer)
+        # The number in a lone picture's name, such as IMG_0042.jpg, need not be meant as a frame.
+        if plate.clip.is_still and (self.spec.frames == (1, 1) or [key.frame for key in self.spec.keys] == [1]):
+            return replace(plate, offset=plate.clip.frames.start - 1)
+        return plate
+
+    def warnings(self) -> list[str]:
+        """What was assumed about the clips opened so far."""
+        return [warning for source in self._open.values() for warning in source.clip.warnings]
 
     def render_pass(self, name: Pass) -> Source:
         return self._beside_plate(self.spec.sources[name], False, **self._options(name, self.spec.colorspace))
@@ -84,7 +102,9 @@ class Sources:
         return self._beside_plate(path, True, kind="data") if path else None
 
     def key(self, path: str, name: Pass | None) -> Source:
-        return self._beside_plate(path, True, **self._options(name, self.spec.key_colorspace), like_plate=True)
+        return self._beside_plate(
+            path, True, **self._options(name, self.spec.key_colorspace), like_plate=name or "picture"
+        )
 
     def painted_on(self, name: Pass) -> Source | None:
         """The pass that a pass key was painted on, if the job names a result that has it."""
@@ -94,7 +114,10 @@ class Sources:
         if name not in result.sequences:
             return None
         layer = name if result.job.multipart else None
-        return self._source(str(Path(result.folder, result.sequences[name])), **self._options(name, None), layer=layer)
+        source = self._source(
+            str(Path(result.folder, result.sequences[name])), **self._options(name, None), layer=layer
+        )
+        return replace(source, held=self.plate.clip.is_still)
 
     @staticmethod
     def _options(name: Pass | None, colorspace: str | None) -> dict[str, Any]:
@@ -102,15 +125,17 @@ class Sources:
 
     def _beside_plate(self, path: str, holds: bool, **options: Any) -> Source:
         source = self._source(path, **options)
-        has, plate = source.clip.frames, self.plate.clip.frames
+        has, plate = source.clip.frames, self.plate.frames
         # A movie has no frame numbers of its own, so one as long as the plate runs beside it.
         offset = has.start - plate.start if source.is_movie and len(has) == len(plate) else 0
         return Source(path, source.clip, source.options, offset, holds and source.clip.is_still)
 
-    def _source(self, path: str, like_plate: bool = False, **options: Any) -> Source:
+    def _source(self, path: str, like_plate: str | None = None, **options: Any) -> Source:
         identity = (path, like_plate, *sorted(options.items()))
         if identity not in self._open:
-            like = self.plate.space if like_plate else None
+            like = None
+            if like_plate:  # a pass is linear, even over a log plate
+                like = self.plate.space if like_plate == "picture" else self.plate.space.linear
             clip = self._closing.enter_context(open_clip(path, like=like, **options))
             read_as = (sorted(options.items()), clip.space.name, clip.space.source_name, repr(clip.canvas))
             self._open[identity] = Source(path, clip, read_as)

@@ -32,6 +32,9 @@ class Notes:
     bad_pixels: dict[int, int] = field(default_factory=dict)
     beyond_cut: list[int] = field(default_factory=list)
     confidence: dict[int, float] = field(default_factory=dict)
+    guessed: dict[int, float] = field(
+        default_factory=dict
+    )  # the share of the frame that is edited with no key to go by
 
 
 class Work:

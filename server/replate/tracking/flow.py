@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, box, pixel_grid, resize, sample, size_of
+from replate.imaging import Image, box, pixel_grid, ramp, resize, sample, size_of
 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
+WINDOW, STIFFNESS = 5, 0.04
 
 
 def optical_flow(first: Image, second: Image) -> Image:
@@ -34,23 +35,32 @@ def gradients(plane: Image) -> tuple[Image, Image]:
     return cv2.Sobel(plane, -1, 1, 0, ksize=1, scale=0.5), cv2.Sobel(plane, -1, 0, 1, ksize=1, scale=0.5)
 
 
-def nudge(frame: Image, warped: Image, weight: Image, side: int, stiffness: float) -> Image:
+def nudge(frame: Image, warped: Image, weight: Image) -> Image:
     """One Lucas-Kanade step between two detail planes, over trusted pixels only. Flat areas get no motion."""
     dx, dy = gradients((frame + warped) * 0.5)
     error = frame - warped
     # Weak texture gets a say beside strong edges, and what will not line up gets none.
-    weight = weight / (dx * dx + dy * dy + 2 * error * error + 0.03**2)
+    weight = (
+        weight * ramp(likeness(frame, warped, 9, 0.004), 0.1, 0.6) / (dx * dx + dy * dy + 2 * error * error + 0.04**2)
+    )
     wx, wy = weight * dx, weight * dy
     width, height = size_of(frame)
     half = (max(width // 2, 1), max(height // 2, 1))
     xx, xy, yy, xe, ye = (
-        box(box(resize(term, half), side), side) for term in (wx * dx, wx * dy, wy * dy, wx * error, wy * error)
+        box(box(resize(term, half), WINDOW), WINDOW) for term in (wx * dx, wx * dy, wy * dy, wx * error, wy * error)
     )
-    xx += stiffness
-    yy += stiffness
+    xx += STIFFNESS
+    yy += STIFFNESS
     determinant = xx * yy - xy * xy
     step = cv2.merge([(yy * xe - xy * ye) / determinant, (xx * ye - xy * xe) / determinant])
     return resize(np.clip(step, -1.5, 1.5), (width, height))
+
+
+def likeness(first: Image, second: Image, side: int, noise: float) -> Image:
+    """Local correlation of two detail planes; near 0 where they hold nothing stronger than `noise`."""
+    return box(first * second, side) / np.sqrt(
+        (box(first * first, side) + noise**2) * (box(second * second, side) + noise**2)
+    )
 
 
 def follow(field: Image, flow: Image) -> Image:

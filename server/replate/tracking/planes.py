@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from einops import rearrange
 
 from replate.imaging import Image, Size, pixel_grid
 
@@ -30,13 +31,20 @@ def plane_sources(plane: Image, size: Size) -> Image:
     return np.clip(cv2.perspectiveTransform(pixel_grid(size), plane), -reach, reach)
 
 
-def corners(texture: Image, trusted: Image) -> Image:
-    """(N,2) integer x, y: the best-textured trusted pixel in each cell of a grid."""
-    strength = cv2.cornerMinEigenVal(texture, 7) * trusted
+def grip(texture: Image) -> Image:
+    """How firmly the texture around each pixel fixes its motion in both directions. 1 is just enough."""
+    return cv2.cornerMinEigenVal(texture, 7) / np.float32(4e-5)
+
+
+def corners(strength: Image) -> Image:
+    """(N,2) integer x, y: the pixel with the best grip in each cell of a grid."""
     cell = max(max(strength.shape) // 56, 2)
+    if min(strength.shape) < cell:
+        return np.empty((0, 2), int)
     rows, columns = strength.shape[0] // cell, strength.shape[1] // cell
-    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).swapaxes(1, 2)
-    cells = cells.reshape(rows, columns, cell * cell)
-    row, column = np.nonzero(cells.max(-1) > 4e-5)
+    cells = rearrange(
+        strength[: rows * cell, : columns * cell], "(row y) (column x) -> row column (y x)", y=cell, x=cell
+    )
+    row, column = np.nonzero(cells.max(-1) > 1)
     best = cells.argmax(-1)[row, column]
     return np.stack([column * cell + best % cell, row * cell + best // cell], -1)

@@ -7,11 +7,12 @@ import numpy as np
 from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, shrink, size_of, strongest
 from replate.tracking.appearance import appearance
 from replate.tracking.change import Change, lit
-from replate.tracking.surfaces import SurfaceGrid, colour_scores, nearest_colour, palette, read_stack
+from replate.tracking.surfaces import Stack, SurfaceGrid, colour_scores, nearest_colour, palette
 
 COLOURS = 48
-NEAREST = 3
+NEAREST = 2
 REACH = {0.8: 1.0, 2.5: 0.03, 7.0: 0.002}
+SHADES = np.array([0.5, 1, 1], np.float32)  # a surface spans more brightness than colour
 LEAST_SUPPORT = 4e-5
 WHOLE_FRAME = 0.85  # the share of changed pixels from which a key may be a change of light
 
@@ -21,55 +22,71 @@ Fallback = Literal["auto", "light", "nearby"]
 
 
 class Spread:
+    """Fields here have eight channels: gain, coverage, tint, and the weight that the others are sums over."""
+
     def __init__(self, change: Change, key_guide: Image, fallback: Fallback) -> None:
         size = size_of(key_guide)
         looks = appearance(key_guide)
-        self.colours = palette(looks, COLOURS)
+        self.colours = palette(looks * SHADES, COLOURS)
         self.grid = SurfaceGrid(size, COLOURS)
-        places = self.grid.locate(nearest_colour(looks, self.colours), pixel_grid(size))
+        places = self.grid.locate(nearest_colour(looks * SHADES, self.colours), pixel_grid(size))
 
         tint = change.tint[..., :3] + change.texture / lit(change.before, change.black)[..., None]
-        gain, tint = (resize(change.uncropped(field), size) for field in (change.gain, tint))
-        changed = shrink(grow((gain[..., 3] > 0).astype(np.float32), 2), 2)
-        fields = np.dstack([gain, tint, changed])  # gain 0:3, coverage 3, tint 4:7, changed 7
+        fields = np.dstack([resize(change.uncropped(field), size) for field in (change.gain, tint)])
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
         purity = 1 / (1 + np.square(strongest(grow(looks, 1) - shrink(looks, 1))))
-        self.stack = self.grid.gather(places, fields, purity, REACH)
-        self.light = np.zeros((*self.grid.shape, 8), np.float32)
+        edited = fields[..., 3] > 0.5
+        is_light = fallback != "auto" or (shrink(grow(fields[..., 3], 2), 2) > 0).mean() > WHOLE_FRAME
+        self.edited = self._kindred(self.grid.gather(places, fields, purity * edited, REACH))
+        self.others = self._kindred(self.grid.gather(places, fields * is_light, purity * ~edited, REACH))
+        light: Image = np.zeros((*self.grid.shape, 7), np.float32)
         if fallback == "nearby":
-            sums = SurfaceGrid(size, 1).gather(self.grid.locate(0 * changed, pixel_grid(size)), fields, purity, REACH)
-            self.light = sums[..., :8] / (sums[..., 8:] + 1e-12)
-        elif fallback == "light" or changed.mean() > WHOLE_FRAME:
-            self.light = self._shared(places, fields)
+            sums = SurfaceGrid(size, 1).gather(self.grid.locate(0 * purity, pixel_grid(size)), fields, purity, REACH)
+            light = sums[..., :7] / (sums[..., 7:] + 1e-12)
+        elif is_light:
+            light = self._shared(places, fields)
+        self.light = Stack(light)
 
-    def at(self, looks: Image, positions: Image) -> Image:
-        """(N,7) gain, coverage and tint for (N,3) looks, as lit in the key, at (N,2) positions in it."""
-        scores = colour_scores(looks, self.colours)
-        rows, squared = np.arange(len(looks)), np.square(looks).sum(1)
-        sums = read_stack(self.light, self.grid.locate(np.zeros(len(looks)), positions)) * LEAST_SUPPORT
-        support = np.full(len(looks), LEAST_SUPPORT, np.float32)
+    def at(self, looks: Image, positions: Image, joined: Image) -> Image:
+        """(N,7) gain, coverage and tint for (N,3) looks, as lit in the key, at (N,2) positions in it.
+
+        `joined` runs from -1 to 1: in its own frame, the point adjoins an unedited or an edited surface.
+        """
+        looks = looks * SHADES
+        scores, rows, squared = colour_scores(looks, self.colours), np.arange(len(looks)), np.square(looks).sum(1)
+        edited, others = np.zeros((2, len(looks), 8), np.float32)
         for _ in range(NEAREST):
             label = scores.argmin(1)
-            likeness = np.exp(-np.minimum(1.6 * (scores[rows, label] + squared), 40))
+            likeness, places = _likeness(scores[rows, label] + squared)[:, None], self.grid.locate(label, positions)
             scores[rows, label] = np.inf
-            found = read_stack(self.stack, self.grid.locate(label, positions)) * likeness[:, None]
-            sums += found[:, :8]
-            support += found[:, 8]
+            edited += self.edited.read(places) * likeness
+            others += self.others.read(places) * likeness
+        others[:, :7] += LEAST_SUPPORT * self.light.read(self.grid.locate(0 * rows, positions))
+        odds = edited[:, 7] * 6 ** np.maximum(joined, -0.3)  # a flood reaches everywhere, if only across an edge
         # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
-        changed = sums[:, 7] / support
-        return sums[:, :7] * (ramp(changed, 0.35, 0.65) / np.maximum(sums[:, 7], 1e-12))[:, None]
+        share = ramp(odds / (odds + others[:, 7] + LEAST_SUPPORT), 0.35, 0.65)[:, None]
+        unedited = others[:, :7] / (others[:, 7:] + LEAST_SUPPORT)
+        return unedited + share * (edited[:, :7] / (edited[:, 7:] + 1e-20) - unedited)
+
+    def _kindred(self, sums: Image) -> Stack:
+        """Each colour also hears from those close to it: the palette cuts one surface into several."""
+        kinship = _likeness(2 * np.square(self.colours[:, None] - self.colours).sum(-1))
+        return Stack((kinship @ sums.reshape(COLOURS, -1)).reshape(sums.shape))
 
     def _shared(self, places: Image, fields: Image) -> Image:
         """What most colours around each place have in common. Paint changes one colour; light changes them all."""
         sums = self.grid.gather(places, fields, np.ones(places.shape[:2], np.float32), {4: 1.0, 16: 0.3})
-        sums = sums.reshape(COLOURS, *self.grid.shape, 9)
-        means, votes = sums[..., :8] / (sums[..., 8:] + 1e-12), np.minimum(sums[..., 8], 0.004)
-        gains = means[..., :3] + means[..., 4:7]
-        shared = np.zeros((*self.grid.shape, 8), np.float32)
+        sums = sums.reshape(COLOURS, *self.grid.shape, 8)
+        gains, votes = (sums[..., :3] + sums[..., 4:7]) / (sums[..., 7:] + 1e-12), np.minimum(sums[..., 7], 0.004)
+        shared = np.zeros((*self.grid.shape, 7), np.float32)
         for channel in range(3):
             order = gains[..., channel].argsort(0)
             tally = np.take_along_axis(votes, order, 0).cumsum(0)
             median = np.take_along_axis(order, (tally < tally[-1] / 2).sum(0)[None], 0)
             shared[..., channel] = np.take_along_axis(gains[..., channel], median, 0)[0]
-        shared[..., 3], shared[..., 7] = np.minimum(10 * strongest(np.abs(shared[..., :3])), 1), 1
+        shared[..., 3] = np.minimum(10 * strongest(np.abs(shared[..., :3])), 1)
         return box(shared, 3)
+
+
+def _likeness(squared_distance: Image) -> Image:
+    return np.exp(-1.6 * np.minimum(squared_distance, 14))

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from replate.imaging import Image, Size, sample
 
-CELLS_ACROSS = 48
 PALETTE_SAMPLES = 6000
 
 
@@ -43,10 +41,11 @@ class SurfaceGrid:
 
     size: Size  # of the picture
     colours: int
+    across: int = 48  # cells
 
     @property
     def cell(self) -> float:
-        return max(max(self.size) / CELLS_ACROSS, 1.0)
+        return max(max(self.size) / self.across, 1.0)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -73,12 +72,16 @@ class SurfaceGrid:
         return np.ascontiguousarray(np.reshape(spread, (len(planes), -1, columns)).transpose(1, 2, 0))
 
 
-def read_stack(stack: Image, places: Image) -> Image:
-    # OpenCV interpolates at most four channels at a time.
-    groups = [np.ascontiguousarray(stack[..., first : first + 4]) for first in range(0, stack.shape[2], 4)]
-    return np.concatenate(
-        [sample(g, places, cv2.INTER_LINEAR).reshape(*places.shape[:-1], g.shape[2]) for g in groups], -1
-    )
+class Stack:
+    """A gathered stack, ready to be read at many places."""
+
+    def __init__(self, sums: Image) -> None:
+        # OpenCV interpolates at most four channels at a time.
+        self._groups = [np.ascontiguousarray(sums[..., first : first + 4]) for first in range(0, sums.shape[2], 4)]
+
+    def read(self, places: Image) -> Image:
+        parts = [sample(group, places).reshape(*places.shape[:-1], group.shape[2]) for group in self._groups]
+        return np.concatenate(parts, -1)
 
 
 def _spreader(count: int, sigma: float) -> Image:

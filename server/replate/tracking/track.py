@@ -8,7 +8,7 @@ import numpy as np
 from replate.imaging import Image, Size, pixel_grid, size_of
 
 GUIDE_AREA = 960 * 540
-SHADING_STEPS = 2048  # a natural-log unit
+SHADING_STEPS, LIGHT_STEPS = 2048, 1024
 
 
 def guide_size(size: Size) -> Size:
@@ -22,7 +22,7 @@ class Track:
     source: Image  # (H,W,2) x, y in the key; for a point that the key does not show, where it would be
     visible: Image  # (H,W) 0..1: the key shows this very point
     shading: Image  # (H,W) log of how much brighter the point is than in the key
-    light: Image  # (h,w,3) coarse: the broad change in appearance since the key
+    light: Image  # (H/2,W/2,3) how the appearance of its surface has changed since the key
     lost: bool = False  # a cut lies between the frame and the key
 
     @classmethod
@@ -41,7 +41,7 @@ class Track:
             "motion_steps": np.array([steps]),
             "visible": np.rint(self.visible * 255).astype(np.uint8),
             "shading": np.rint(self.shading.clip(-8, 8) * SHADING_STEPS).astype(np.int16),
-            "light": self.light,
+            "light": np.rint(self.light.clip(-30, 30) * LIGHT_STEPS).astype(np.int16),
             "lost": np.array([self.lost]),
         }
 
@@ -51,6 +51,6 @@ class Track:
             pixel_grid(size_of(arrays["motion"])) + arrays["motion"] / arrays["motion_steps"][0],
             arrays["visible"] / np.float32(255),
             arrays["shading"] / np.float32(SHADING_STEPS),
-            arrays["light"],
+            arrays["light"] / np.float32(LIGHT_STEPS),
             bool(arrays["lost"][0]),
         )

@@ -1,64 +1,34 @@
 """Follow a key through a shot, one frame at a time, checking every frame against the key itself."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of, weighted_blur
-from replate.tracking.appearance import UNITS, appearance, grey, length
-from replate.tracking.flow import detail, follow, gradients, nudge, optical_flow
+from replate.imaging import Image, Size, blur, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of
+from replate.tracking.affine import surface_motion
+from replate.tracking.appearance import BRIGHTNESS_UNIT, length
+from replate.tracking.flow import follow, gradients, likeness, nudge, optical_flow
+from replate.tracking.guide import Guide
 from replate.tracking.planes import corners, find_planes, plane_sources
-from replate.tracking.surfaces import SurfaceGrid, nearest_colour, palette, read_stack
+from replate.tracking.surfaces import Stack, SurfaceGrid, nearest_colour, palette
 from replate.tracking.track import Track
 
 COLOURS = 16
-PLANE_BONUS = 0.03
-CUT_SHARE = 0.4
+CUT_SHARE = 0.4  # of the frame; if less can be found in its neighbour, there is a cut between them
+MOST_DRIFT = 2.0
+INERTIA = np.array([0.004, 0, 0.004], np.float32)  # the hold of a flat pixel on where it was
 
-
-@dataclass(frozen=True)
-class Guide:
-    """A frame at the tracking size."""
-
-    linear: Image  # well exposed
-    occluder: Image | None = None  # (H,W) 0..1, from the user's holdout
-
-    @cached_property
-    def looks(self) -> Image:
-        return appearance(self.linear)
-
-    @cached_property
-    def grey(self) -> Image:
-        return grey(self.looks)
-
-    @cached_property
-    def texture(self) -> Image:
-        return detail(self.looks @ np.array([1, 0.04, -0.04], np.float32))
-
-    @cached_property
-    def layers(self) -> Image:
-        """(H,W,4): looks and texture together, so that one warp moves both."""
-        return np.dstack([self.looks, self.texture])
-
-    @cached_property
-    def slack(self) -> Image:
-        """How far a pixel's look can move when the picture shifts by a fraction of a pixel."""
-        return 0.25 * length(grow(self.looks, 1) - shrink(self.looks, 1))
-
-    @cached_property
-    def half(self) -> "Guide":
-        width, height = size_of(self.linear)
-        return Guide(resize(self.linear, (max(width // 2, 1), max(height // 2, 1))))
+# Choosing between motions. A cost is 0 for a perfect match with the key, and at most 1.
+SURFACE_SAY = 2.0  # of the whole surface, against the pixel's own
+PLANE_BONUS, FREE_MARGIN = 0.1, 0.04  # a freer motion always fits a little better, because it fits noise too
+JUMP_COST, MOST_JUMP_COST = 0.04, 0.6  # for each pixel between a motion and the one that was followed
 
 
 class Tracker:
     def __init__(self, key: Guide) -> None:
         self.key = key
-        self.size = size_of(key.linear)
-        self.half_size = size_of(key.half.linear)
-        self.colours = palette(key.half.looks, COLOURS)
+        self.size, self.half_size = size_of(key.linear), key.half_size
+        self.grid = pixel_grid(self.size)
+        self.colours = palette(key.half_looks, COLOURS)
         self.surfaces = SurfaceGrid(self.half_size, COLOURS)
 
     def step(self, track: Track, previous: Guide, frame: Guide) -> Track:
@@ -66,126 +36,139 @@ class Tracker:
         if track.lost:  # try the last place where the key was seen, in case that was a flash or a cutaway
             previous = Guide(sample(self.key.linear, track.source))
         flow = optical_flow(frame.grey, previous.grey)
-        continuous = _continuity(frame, previous, flow)
-        if _is_cut(frame, previous, flow):
+        difference = frame.looks - follow(previous.looks, flow)
+        difference -= np.median(difference[::8, ::8], axis=(0, 1))
+        if (length(resize(difference, _coarse(self.size))) < 0.5).mean() < CUT_SHARE:
             return track.as_lost()
-        places = self.surfaces.locate(nearest_colour(frame.half.looks, self.colours), pixel_grid(self.half_size))
 
-        source = pixel_grid(self.size) + flow + follow(track.source - pixel_grid(self.size), flow)
-        trusted = follow(track.visible, flow) * continuous * self._plausible(source)
-        light = self._light(frame, source, trusted)
-        trusted *= self._agreement(frame, source, light)
-        source = self._refine(frame, self._fill(source, trusted, places), light)
-        source = self._prefer_planes(frame, source, trusted, light, places)
+        source = _moved(track.source, flow)
+        continuous = ramp(length(difference) - frame.slack, 1.2, 0.6)
+        trusted = follow(track.visible, flow) * continuous
+        labels = nearest_colour(frame.half_looks, self.colours)
+        places = self.surfaces.locate(labels, pixel_grid(self.half_size))
+        half_light = self._light(frame, source, trusted, places)
+        light = resize(half_light, self.size)
+        trusted *= self._agreement(frame, source, light, held=trusted)
 
-        visible = self._agreement(frame, source, light) * self._plausible(source)
+        source = self._refine(frame, source, light, trusted)
+        trusted *= _unsmeared(source)
+        matched = ramp(self._match(frame, source), 0.3, 0.8)
+        hold = sample(self.key.hold, source) * (matched * self._agreement(frame, source, light, trusted))[..., None]
+        hold += INERTIA * shrink(trusted, 1)[..., None]
+        affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
+        source, free = self._choose(frame, source, affine, trusted, light, places)
+
+        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(1 - free, _unsmeared(source))
         visible = ramp(box(visible, 3), 0.45, 0.95)
-        return Track(source, visible, self._shading(frame, source, visible, light), light_map(light))
+        visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
+        return Track(source, visible, self._shading(frame, source, visible, light), half_light)
 
-    def _light(self, frame: Guide, source: Image, trusted: Image) -> Image:
-        """The broad change of light since the key, as a difference of looks."""
-        small = coarse_size(self.size)
-        difference = resize((frame.looks - sample(self.key.looks, source)) * trusted[..., None], small)
-        weight = resize(trusted, small)
+    def _light(self, frame: Guide, source: Image, trusted: Image, places: Image) -> Image:
+        """How looks have changed since the key, at half size: broadly with the light, then surface by surface."""
+        half, small = self.half_size, _coarse(self.size)
+        weight = resize(trusted, half)
+        difference = resize((frame.looks - sample(self.key.looks, source)) * trusted[..., None], half)
         difference /= weight[..., None] + 1e-4
-        known = weight > 0.5
-        overall = np.median(difference[known], axis=0) if known.any() else np.zeros(3, np.float32)
-        weight = weight / (1 + length(difference - overall) ** 4)
-        return resize(overall + weighted_blur(difference - overall, weight, 4, doubt=0.05), self.size)
+        known = weight[::4, ::4] > 0.5
+        overall = np.median(difference[::4, ::4][known], axis=0) if known.any() else np.zeros(3, np.float32)
+        difference -= overall
+        usual = weight / (1 + length(difference) ** 4)
+        broad = blur(resize(difference * usual[..., None], small), 4) / (
+            blur(resize(usual, small), 4)[..., None] + 0.05
+        )
+        broad = resize(broad, half)
+        # Sheen shifts as the view turns. Only a surface that is mostly tracked may drift, or an occluder could.
+        terms = np.dstack([(difference - broad) * weight[..., None], weight])[::2, ::2]
+        sums = Stack(self.surfaces.gather(places[::2, ::2], terms, np.ones_like(terms[..., 0]), {1.5: 1, 4: 0.5})).read(
+            places
+        )
+        drift = sums[..., :3] / (sums[..., 3:4] + 1e-9) * ramp(sums[..., 3:4] / (sums[..., 4:] + 1e-9), 0.25, 0.5)
+        return overall + broad + drift / np.maximum(length(drift) / MOST_DRIFT, 1)[..., None]
 
-    def _agreement(self, frame: Guide, source: Image, light: Image) -> Image:
-        mismatch = length(frame.looks - light - sample(self.key.looks, source)) - frame.slack
-        agreement = ramp(mismatch, 1.5, 0.8)
+    def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> Image:
+        """Whether the key shows the same thing. A point `held` from the last frame may have changed more."""
+        warped = sample(self.key.layers, source)
+        difference = frame.looks - light - warped[..., :3]
+        # Under a shadow, however deep, the texture still lines up.
+        difference[..., 0] *= ramp(shrink(likeness(frame.texture, warped[..., 3], 7, 0.02), 2), 0.95, 0.3)
+        mismatch = (length(difference) - frame.slack) / (1 + 0.4 * held)
+        width, height = self.size
+        inside = cv2.inRange(source, np.full(2, -0.75), np.array([width - 0.25, height - 0.25])) > 0
+        agreement = ramp(mismatch, 1.5, 0.8) * inside
         if frame.occluder is not None and self.key.occluder is not None:
             agreement *= (1 - frame.occluder) * (1 - sample(self.key.occluder, source))
         return agreement
 
-    def _plausible(self, source: Image) -> Image:
-        """Zero outside the key, and where flow has smeared a few of its pixels over a newly revealed area."""
-        x, y = cv2.split(source)
-        width, height = self.size
-        inside = (x > -0.75) & (x < width - 0.25) & (y > -0.75) & (y < height - 0.25)
-        (xx, xy), (yx, yy) = gradients(x), gradients(y)
-        area = xx * yy - xy * yx
-        stretch = (xx * xx + xy * xy + yx * yx + yy * yy) / np.maximum(2 * area, 1e-4)  # 1 for a turn or a zoom
-        return ramp(stretch, 2.6, 1.8) * inside
-
-    def _fill(self, source: Image, trusted: Image, places: Image) -> Image:
-        """Give each doubtful pixel the motion of trusted neighbours of its colour."""
-        grid = pixel_grid(self.size)
-        motion = source - grid
-        weight = shrink(resize(trusted, self.half_size), 1)
-        known = resize(motion, self.half_size)
-        stack = self.surfaces.gather(places, known, weight, {1: 1, 3: 0.05, 9: 0.003})
-        sums = read_stack(stack, places)
-        broad = weighted_blur(known, weight, max(self.half_size) / 10, doubt=1e-9)
-        filled = (sums[..., :2] + 1e-5 * broad) / (sums[..., 2:] + 1e-5)
-        filled = resize(cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(filled)]), self.size)
-        return grid + np.where(trusted[..., None] > 0.5, motion, filled)
-
-    def _refine(self, frame: Guide, source: Image, light: Image) -> Image:
+    def _refine(self, frame: Guide, source: Image, light: Image, trusted: Image) -> Image:
         """Pull the track back onto the key, so that small errors do not add up."""
-        weight = shrink(self._agreement(frame, source, light) * self._plausible(source), 1)
-        coarse = detail(resize(sample(self.key.layers[..., 0].copy(), source), self.half_size))
-        step = nudge(
-            detail(resize(frame.looks[..., 0].copy(), self.half_size)), coarse, resize(weight, self.half_size), 5, 0.01
-        )
-        source = _moved(source, 2 * resize(step, self.size))
-        return _moved(source, nudge(frame.texture, sample(self.key.texture, source), weight, 5, 0.01))
+        source = self.grid + cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(source - self.grid)])
+        # A wider search finds a surface again after it was hidden; it is kept where it matches clearly better.
+        searched = _moved(source, optical_flow(frame.grey, sample(self.key.grey, source)))
+        better = self._match(frame, searched) > np.maximum(self._match(frame, source) + 0.1, 0.5)
+        cv2.copyTo(searched, better.view(np.uint8), source)
+        weight = shrink(self._agreement(frame, source, light, held=trusted), 1)
+        return _moved(source, nudge(frame.texture, sample(self.key.texture, source), weight))
 
-    def _prefer_planes(self, frame: Guide, source: Image, trusted: Image, light: Image, places: Image) -> Image:
-        x, y = corners(frame.texture, shrink(trusted, 2)).T
-        planes = find_planes(pixel_grid(self.size)[y, x], source[y, x])
-        candidates = [source, *(plane_sources(plane, self.size) for plane in planes)]
-        target = frame.layers - np.dstack([light, np.zeros_like(trusted)])
+    def _match(self, frame: Guide, source: Image) -> Image:
+        return box(likeness(frame.texture, sample(self.key.texture, source), 9, 0.02), 5)
+
+    def _choose(
+        self, frame: Guide, source: Image, affine: Image, trusted: Image, light: Image, places: Image
+    ) -> tuple[Image, Image]:
+        """The best of free-form, affine and planar motion for each pixel, and a mask of where it is free-form."""
+        x, y = corners(frame.grip * shrink(trusted, 2)).T
+        planes = [plane_sources(plane, self.size) for plane in find_planes(self.grid[y, x], source[y, x])]
+        candidates, half = [source, affine, *planes], self.half_size
+        target = frame.layers - cv2.merge([light, np.zeros_like(trusted)])
         costs = np.dstack([self._cost(target, candidate) for candidate in candidates])
-        costs[..., 0] = np.maximum(costs[..., 0], 1 - resize(self._plausible(source), self.half_size))
-        # A flat patch fits any motion; the rest of its surface, out to its edges, tells which is right.
-        stack = self.surfaces.gather(places, costs, np.ones(places.shape[:2], np.float32), {1.5: 1, 5: 1})
-        sums = read_stack(stack, places)
-        totals = cv2.blur(costs + sums[..., :-1] / (sums[..., -1:] + 1e-9), (5, 5)).reshape(costs.shape)
-        totals[..., 0] += PLANE_BONUS
-        choice = cv2.medianBlur(totals.argmin(-1).astype(np.uint8), 5)
+        # A flat patch fits any motion; the texture and edges of the rest of its surface tell which is right.
+        evidence = resize(frame.hold[..., 0] + frame.hold[..., 2], half)
+        votes = (evidence + 0.03) * (resize(trusted, half) + 0.1)
+        sums = Stack(self.surfaces.gather(places, costs[..., 1:], votes, {1.5: 1, 4: 1, 10: 1})).read(places)
+        own = box(costs * evidence[..., None], 5)
+        totals = own[..., 1:] + SURFACE_SAY * box(sums[..., :-1] / (sums[..., -1:] + 1e-9), 3).reshape(
+            own[..., 1:].shape
+        )
+        followed = resize(affine, half)
+        for number, plane in enumerate(planes, 1):
+            jump = np.minimum(JUMP_COST * length(resize(plane, half) - followed), MOST_JUMP_COST)
+            # Flow drifts with shadows on a flat surface, so the shot's main plane is the likeliest wherever it fits.
+            totals[..., number] += jump / 4 - 2 * PLANE_BONUS if number == 1 else jump - PLANE_BONUS
+        choice = cv2.medianBlur(totals.argmin(-1).astype(np.uint8) + 1, 5)
+        best = np.take_along_axis(own, choice[..., None].astype(np.intp), -1)[..., 0]
+        choice[box(best - own[..., 0], 3) * resize(_unsmeared(source), half) > FREE_MARGIN] = 0
         choice = cv2.resize(choice, self.size, interpolation=cv2.INTER_NEAREST)
         for number, candidate in enumerate(candidates[1:], 1):
             cv2.copyTo(candidate, (choice == number).view(np.uint8), source)
-        self.choice = choice
-        return source
+        return source, shrink((choice == 0).astype(np.float32), 1)
 
     def _cost(self, target: Image, source: Image) -> Image:
-        warped = cv2.remap(self.key.layers, source, None, cv2.INTER_LINEAR, borderValue=(99, 99, 99, 99))  # type: ignore[call-overload]
-        cost = cv2.transform(cv2.absdiff(target, warped), np.array([[0.3, 0.3, 0.3, 5]], np.float32))
+        warped = cv2.remap(self.key.layers, source, None, cv2.INTER_LINEAR, borderValue=(99,) * 4)
+        cost = cv2.transform(cv2.absdiff(target, warped), np.array([[0.12, 0.3, 0.3, 5]], np.float32))
         return resize(np.minimum(cost, 1), self.half_size)
 
     def _shading(self, frame: Guide, source: Image, visible: Image, light: Image) -> Image:
         """Log of how much brighter each point is than in the key. The median keeps shadows and drops old texture."""
         broad = light[..., 0]
         local = frame.looks[..., 0] - sample(self.key.looks[..., 0].copy(), source) - broad
-        return (broad + cv2.medianBlur(local * grow(visible, 1), 5)) * UNITS[0]
+        return (broad + cv2.medianBlur(local * grow(visible, 1), 5)) * BRIGHTNESS_UNIT
 
 
-def coarse_size(size: Size) -> Size:
+def _coarse(size: Size) -> Size:
     scale = min(48 / max(size), 1)
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def light_map(light: Image) -> Image:
-    return resize(light, coarse_size(size_of(light)))
-
-
-def _moved(source: Image, step: Image) -> Image:
+def _moved(source: Image, flow: Image) -> Image:
+    """The source of the point that each pixel flows to. Between two surfaces it is one's or the other's."""
     grid = pixel_grid(size_of(source))
-    return grid + step + follow(source - grid, step)
+    motion, to = source - grid, grid + flow
+    blended, nearest = sample(motion, to), sample(motion, to, cv2.INTER_NEAREST)
+    return to + cv2.copyTo(nearest, (length(blended - nearest) > 1).view(np.uint8), blended)
 
 
-def _continuity(frame: Guide, previous: Guide, flow: Image) -> Image:
-    difference = frame.looks - follow(previous.looks, flow)
-    difference -= np.median(difference[::8, ::8], axis=(0, 1))
-    return ramp(length(difference) - frame.slack, 1.2, 0.6)
-
-
-def _is_cut(frame: Guide, previous: Guide, flow: Image) -> bool:
-    small = coarse_size(size_of(flow))
-    difference = resize(frame.looks - follow(previous.looks, flow), small)
-    difference -= np.median(difference, axis=(0, 1))
-    return bool((length(difference) < 0.5).mean() < CUT_SHARE)
+def _unsmeared(source: Image) -> Image:
+    """Zero where flow has stretched a few of the key's pixels over a newly revealed area."""
+    (xx, xy), (yx, yy) = map(gradients, cv2.split(source))
+    area = xx * yy - xy * yx
+    return ramp(area / max(float(np.median(area[::8, ::8])), 1e-3), 0.2, 0.4)

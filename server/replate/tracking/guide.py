@@ -1,0 +1,66 @@
+"""A frame at the tracking size, and what the tracker derives from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from replate.imaging import Image, Size, box, grow, resize, shrink, size_of
+from replate.tracking.appearance import appearance, grey, length
+from replate.tracking.flow import detail, gradients
+from replate.tracking.planes import grip
+
+CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
+
+
+@dataclass(frozen=True)
+class Guide:
+    linear: Image  # well exposed
+    occluder: Image | None = None  # (H,W) 0..1, from the user's holdout
+
+    @cached_property
+    def looks(self) -> Image:
+        return appearance(self.linear)
+
+    @cached_property
+    def grey(self) -> Image:
+        return grey(self.looks)
+
+    @cached_property
+    def tone(self) -> Image:
+        return self.looks @ np.array([1, 0.06, -0.06], np.float32)
+
+    @cached_property
+    def texture(self) -> Image:
+        return detail(self.tone)
+
+    @cached_property
+    def grip(self) -> Image:
+        return grip(self.texture)
+
+    @cached_property
+    def hold(self) -> Image:
+        """(H,W,3) xx, xy, yy of the texture's gradient, levelled so that a clear edge has a trace near 1."""
+        dx, dy = gradients(self.texture)
+        tensor = box(cv2.merge([dx * dx, dx * dy, dy * dy]), 7)
+        return tensor / (tensor[..., :1] + tensor[..., 2:] + CLEAR_EDGE**2)
+
+    @cached_property
+    def layers(self) -> Image:
+        """(H,W,4): looks and texture together, so that one warp moves both."""
+        return cv2.merge([self.looks, self.texture])
+
+    @cached_property
+    def slack(self) -> Image:
+        """How far a pixel's look can move when the picture shifts by a fraction of a pixel."""
+        return 0.25 * length(grow(self.looks, 1) - shrink(self.looks, 1))
+
+    @property
+    def half_size(self) -> Size:
+        width, height = size_of(self.linear)
+        return max(width // 2, 1), max(height // 2, 1)
+
+    @cached_property
+    def half_looks(self) -> Image:
+        return appearance(resize(self.linear, self.half_size))

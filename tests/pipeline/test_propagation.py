@@ -1,0 +1,96 @@
+import cv2
+import numpy as np
+import pytest
+
+from pipeline.shots import GREEN, PURPLE, RED, Pan, edit, mottled, psnr, read, write, write_sequence
+
+
+def lettered(shot):
+    wall = shot.repainted()
+    letters = cv2.putText(np.zeros(wall.shape[:2], np.uint8), "AB", (74, 60), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 2)
+    return wall + (0.8 - wall) * (letters[..., None] / np.float32(255))
+
+
+def test_a_surface_gets_its_edit_back_after_an_occluder_and_the_occluder_gets_none():
+    shot = Pan(post=True, speed=1)
+    result = edit(shot.write(24), {1: write("key.exr", shot.frame(0, lettered(shot)))})
+    for index in (12, 16, 23):
+        got = read(result, "edit", index + 1)
+        assert psnr(got, shot.frame(index, lettered(shot))) > 32
+        assert psnr(got[shot.post_mask(index)], shot.frame(index)[shot.post_mask(index)]) > 36
+
+
+def test_a_part_hidden_in_the_key_takes_its_surfaces_colour():
+    shot = Pan(post=True, speed=1)
+    result = edit(shot.write(16), {16: write("key.exr", shot.frame(15, shot.repainted()))})
+    inside = shot.on_panel(0, -2)
+    assert psnr(read(result, "edit", 1)[inside], shot.frame(0, shot.repainted())[inside]) > 32
+    assert result.confidence[16] == 1
+    assert result.confidence[1] < 0.7
+    assert result.next_key < 12
+
+
+def test_a_long_shot_does_not_drift():
+    shot = Pan(speed=0, grain=0.02)
+    shifts = [np.float32([[1, 0, 9 * np.sin(index / 5)], [0, 1, 4 * np.sin(index / 3)]]) for index in range(70)]
+
+    def moved(index, wall=None):
+        return cv2.warpAffine(shot.frame(index, wall), shifts[index], (160, 96), borderMode=cv2.BORDER_REFLECT)
+
+    plate = write_sequence("plate", [moved(index) for index in range(70)])
+    result = edit(plate, {1: write("key.exr", moved(0, lettered(shot)))}, frames=(70, 70))
+    assert psnr(read(result, "edit", 70), moved(69, lettered(shot))) > 35
+
+
+def test_new_paint_lies_under_a_shadow_that_arrives_later():
+    shot = Pan(speed=0)
+    shadows = [np.where(np.arange(160) < 12 * index, 0.55, 1).astype(np.float32)[:, None] for index in range(9)]
+    plate = write_sequence("plate", [shot.frame(index) * shadows[index] for index in range(9)])
+    result = edit(plate, {1: write("key.exr", shot.frame(0, lettered(shot)))})
+    assert psnr(read(result, "edit", 9), shot.frame(8, lettered(shot)) * shadows[8]) > 33
+
+
+def test_a_change_of_light_falls_on_what_enters_later():
+    shot, warm = Pan(speed=0), np.float32([1.5, 1.0, 0.5])
+    frames = [shot.frame(index) for index in range(3)]
+    frames[2][20:60, 10:30] = PURPLE
+    result = edit(write_sequence("plate", frames), {1: write("key.exr", frames[0] * warm)})
+    assert read(result, "edit", 3)[40, 20] == pytest.approx(PURPLE * warm, rel=0.05)
+
+
+def test_an_edit_stops_at_a_cut_and_resumes_after_a_cutaway():
+    shot = Pan(speed=0)
+    patches = np.random.default_rng(1).random((4, 6, 3), np.float32) ** 2
+    elsewhere = cv2.resize(patches, (160, 96), interpolation=cv2.INTER_NEAREST) * mottled(96, 160, 5)
+    elsewhere[shot.panel] = GREEN
+    plate = write_sequence("plate", [shot.frame(0), shot.frame(1), elsewhere, elsewhere, shot.frame(4)])
+    result = edit(plate, {1: write("key.exr", shot.frame(0, shot.repainted()))})
+    assert not read(result, "matte", 3).any() and not read(result, "matte", 4).any()
+    assert psnr(read(result, "edit", 5), shot.frame(4, shot.repainted())) > 38
+    assert "frames 3-4" in result.warnings[0]
+
+
+def test_a_holdout_marks_an_occluder_of_the_surfaces_own_colour():
+    shot = Pan(speed=0)
+    holdouts = np.zeros((3, 96, 160), np.float32)
+    holdouts[2, :, 80:90] = 1
+    frames = [np.where(holdout[..., None] > 0, GREEN, shot.frame(0)) for holdout in holdouts]
+    key = write("key.exr", shot.frame(0, shot.repainted()))
+    got = read(edit(write_sequence("plate", frames), {1: key}, holdout=write_sequence("hold", holdouts)), "edit", 3)
+    assert got[50, 85] == pytest.approx(GREEN, rel=1e-3)
+    assert got[50, 100] == pytest.approx(shot.repainted()[50, 100], rel=0.05)
+
+
+@pytest.mark.parametrize("scale", [1 / 300, 200])
+def test_a_dark_or_bright_plate_edits_as_well_as_an_ordinary_one(scale):
+    shot = Pan(post=True)
+    plate = write_sequence("plate", [shot.frame(index) * scale for index in range(12)])
+    result = edit(plate, {1: write("key.exr", shot.frame(0, shot.repainted()) * scale)})
+    assert psnr(read(result, "edit", 12) / scale, shot.frame(11, shot.repainted())) > 35
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 3), (7, 5), (33, 9), (9, 301), (1200, 3)])
+def test_tiny_and_odd_sizes(size):
+    frames = [np.tile(GREEN, (size[1], size[0], 1))] * 3
+    result = edit(write_sequence("plate", frames), {1: write("key.exr", np.tile(RED, (size[1], size[0], 1)))})
+    assert read(result, "edit", 3) == pytest.approx(np.tile(RED, (size[1], size[0], 1)), rel=0.02)
