@@ -1,4 +1,8 @@
-"""Run `replate` in this process, which saves importing diffusers each time, and make and read its files."""
+"""Run `replate`, in this process where that saves importing diffusers again, and make and read its files."""
+
+import os
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -22,6 +26,21 @@ def refused(*arguments):
     assert isinstance(error, ReplateError), repr(error)
     assert "\n" not in str(error)
     return str(error)
+
+
+def replate_with_hub(hub, cache, *arguments):
+    """In a process of its own, since the hub's client reads its settings on import."""
+    settings = {
+        "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+        "HF_HOME": str(cache),
+        "HF_HUB_CACHE": str(cache),
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
+        "HF_HUB_OFFLINE": "0",
+        "REPLATE_BACKBONE": "",
+        "no_proxy": "127.0.0.1",
+    }
+    command = [sys.executable, "-m", "replate", *arguments]
+    return subprocess.run(command, env=os.environ | settings, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
 
 def write_png(path, bytes_last):

@@ -1,7 +1,5 @@
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from replate.engines.vrgbx.chosen import chosen_weights
 from replate.engines.vrgbx.folder import RENDERER_FILES, read_config
-from vrgbx.commands import refused, replate
+from vrgbx.commands import refused, replate, replate_with_hub
 from vrgbx.golden import GOLDEN
 from vrgbx.stand_ins import RENDERERS, TEXT, WAN, make_release, serving, with_wans_names
 
@@ -85,17 +83,7 @@ def test_pull_from_the_authors_own_set_up(original, release, pulled, pull_from):
 
 def test_pull_from_the_hub_goes_on_after_a_failure(original, release, pulled, tmp_path):
     def pull(*options):
-        hub_settings = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
-            "HF_HOME": str(tmp_path / "hf"),
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
-            "HF_HUB_OFFLINE": "0",
-            "no_proxy": "127.0.0.1",
-        }
-        command = [sys.executable, "-m", "replate", *PULL, *options]
-        return subprocess.run(
-            command, env=os.environ | hub_settings, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
+        return replate_with_hub(hub, tmp_path / "hf", *PULL, *options)
 
     with serving(release) as hub:
         declined = pull()

@@ -31,7 +31,7 @@ def list_models(as_json: Annotated[bool, Option("--json", help="Print the list a
 def pull(
     name: Name,
     source: Annotated[
-        Path | None, Option("--from", metavar="DIR", help="Take files already downloaded, without the network.")
+        Path | None, Option("--from", metavar="DIR", help="vrgbx: take files already downloaded.")
     ] = None,
     accepted: Annotated[
         bool, Option("--accept-licence", "--accept-license", help="Accept vrgbx's non-commercial licence unasked.")
@@ -128,6 +128,14 @@ def _default_weights() -> Path | None:
     return chosen_weights() or (pulled_folder() if pulled_folder().exists() else None)
 
 
+def _pull_lite(source: Path | None) -> None:
+    from replate.engines.lite.weights import BACKBONE_VARIABLE, ensure_backbone
+
+    if source:
+        raise UsageError(f"lite reads a backbone where it lies: set {BACKBONE_VARIABLE}={source} in place of --from")
+    echo(f"lite's backbone (Apache-2.0) is in {ensure_backbone()}.")
+
+
 def _require_acceptance(accepted: bool) -> None:
     from replate.engines.vrgbx.release import TERMS
 
@@ -142,9 +150,21 @@ def _remove_vrgbx() -> bool:
     from replate.engines.vrgbx.chosen import choose_weights, chosen_weights
     from replate.engines.vrgbx.pull import pulled_folder, remove
 
-    chosen = chosen_weights()
-    was_chosen = chosen is not None and chosen.resolve() == pulled_folder().resolve()
     removed = remove()
-    if was_chosen:
+    if chosen_weights() == pulled_folder():
         choose_weights(None)
     return removed
+
+
+def _remove_lite() -> bool:
+    from huggingface_hub import CacheNotFound, scan_cache_dir
+
+    from replate.engines.lite.weights import BACKBONE_REPO
+
+    try:
+        cache = scan_cache_dir()
+    except CacheNotFound:
+        return False
+    backbones = [repo for repo in cache.repos if (repo.repo_type, repo.repo_id) == ("model", BACKBONE_REPO)]
+    cache.delete_revisions(*(revision.commit_hash for repo in backbones for revision in repo.revisions)).execute()
+    return bool(backbones)

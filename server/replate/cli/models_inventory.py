@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from replate.engines.lite.weights import backbone_folder, has_backbone
 from replate.engines.vrgbx import release
 from replate.engines.vrgbx.chosen import chosen_weights
 from replate.engines.vrgbx.folder import WeightsFolder, read_config
@@ -45,6 +46,13 @@ def problem_with(folder: Path) -> str | None:
     except ReplateError as error:
         return str(error)
     return None
+
+
+def _lite(chosen: bool) -> Entry:
+    folder = backbone_folder()
+    if folder and has_backbone():
+        return Entry("lite", "lite", "Apache-2.0", chosen, str(folder), _size(folder))
+    return Entry("lite", "lite", "Apache-2.0", chosen, problem="no backbone yet: run `replate models pull lite`")
 
 
 def _vrgbx(name: str, folder: Path, chosen: bool) -> Entry:
