@@ -4,7 +4,22 @@ import sys
 
 import typer
 
-from replate.cli import batch, cache, decompose, demo, doctor, edit, farm, install, jobs, models, render, serve
+from replate.cli import (
+    batch,
+    cache,
+    dataset,
+    decompose,
+    demo,
+    doctor,
+    edit,
+    farm,
+    install,
+    jobs,
+    models,
+    render,
+    serve,
+    train,
+)
 from replate.errors import ReplateError, UsageError
 
 app = typer.Typer(
@@ -25,6 +40,8 @@ app.command()(farm.task)
 app.command()(cache.cache)
 app.command()(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")
+app.command()(dataset.dataset)
+app.add_typer(train.app, name="train")
 app.add_typer(models.app, name="models")
 app.add_typer(install.app, name="install")
 

@@ -1,0 +1,36 @@
+"""`replate train`: make weights of your own."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer, echo
+
+from replate.cli.counter import counter
+
+app = Typer(help="Train weights of your own.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def lite(
+    data: Annotated[Path, Argument(metavar="DATASET", help="A folder that `replate dataset` wrote.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The weights folder to write or resume.")],
+    steps: Annotated[int, Option(min=1, metavar="N", help="Optimiser steps.")] = 5000,
+    batch: Annotated[int, Option(min=1, metavar="N", help="Pictures in a step.")] = 4,
+    learning_rate: Annotated[float, Option(min=0, max=1, metavar="RATE", help="At its peak.")] = 8e-4,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same weights on a CPU.")] = 1,
+) -> None:
+    """Train lite's RGB→X head, on a CUDA GPU if there is one. Use the result with --weights DIR."""
+    from replate.training.dataset import read_recipe
+
+    read_recipe(data)  # before the slow imports
+
+    import torch
+
+    from replate.training.lite import Plan, train
+
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    plan = Plan(steps, batch, learning_rate, seed)
+    with counter("Step", steps) as show:
+        scores = train(data, output, plan, device, lambda done, loss: show(done, f"loss {loss:.3f}"))
+    figures = ", ".join(f"{name} {figure:.1f} dB" for name, figure in scores.items())
+    echo(f"Wrote {output}. Held-out scenes: {figures or 'none in this data set'}.")

@@ -1,0 +1,111 @@
+"""Turns one rendered frame into a photograph of it and its true passes, differently each time. Arrays are (H,W,3)."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from replate import srgb
+from replate.training.dataset import read_clip
+
+Layers = dict[str, np.ndarray]
+
+MIN_ALBEDO = 0.004
+
+
+def load_frame(path: Path, frame: int) -> Layers:
+    return {name: cv2.merge(list(values[0])) for name, values in read_clip(path, slice(frame, frame + 1)).items()}
+
+
+def reframe(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
+    """Crop near the centre, so that perspective stays true; scale to `size` (width, height); mirror half the time."""
+    full = np.array(layers["albedo"].shape[1::-1])
+    crop = (np.array(size) * (full / size).min() * (1 - 0.4 * rng.random() ** 2)).astype(int)
+    x, y = ((full - crop) * rng.uniform(0.25, 0.75, 2)).astype(int)
+    method = cv2.INTER_AREA if crop[0] > size[0] else cv2.INTER_LINEAR
+    layers = {
+        name: cv2.resize(values[y : y + crop[1], x : x + crop[0]], size, interpolation=method)
+        for name, values in layers.items()
+    }
+    if rng.random() < 0.5:
+        layers = {name: cv2.flip(values, 1) for name, values in layers.items()}
+        layers["normal"][..., 0] *= -1
+    return layers
+
+
+def grey(colours: np.ndarray) -> np.ndarray:
+    return colours @ np.full((3, 3), 1 / 3, np.float32)
+
+
+def recolour(albedo: np.ndarray, rng: Generator) -> np.ndarray:
+    """A smooth random map of colour space, which moves each finish its own way."""
+    root = np.sqrt(albedo)
+    if rng.random() < 0.15:
+        root = root[..., rng.permutation(3)]
+    waves = np.sin(root @ rng.normal(0, 3, (3, 3)).astype(np.float32) + np.float32(rng.uniform(0, 7)))
+    gains = (rng.normal(0, 0.1, (3, 1)) + rng.normal(0, 0.025, (3, 3))).astype(np.float32)
+    root = root * np.exp(waves @ gains)
+    root += (grey(root) - root) * rng.uniform(-0.15, 0.5)
+    return np.square(root.clip(0, 0.97)).clip(MIN_ALBEDO)
+
+
+def regrade_light(irradiance: np.ndarray, rng: Generator) -> np.ndarray:
+    """A gain that white-balances imperfectly, and varies contrast: two bounces and a fill give too narrow a range."""
+    level = grey(irradiance)
+    cast = irradiance[::4, ::4].mean((0, 1)) + 1e-4
+    warmth = rng.normal(0.08, 0.22)
+    balance = (cast.mean() / cast) ** rng.uniform(0.3, 1) * np.exp([0.4 * warmth, rng.normal(0, 0.03), -0.7 * warmth])
+    return balance.astype(np.float32) * (level / cast.mean()).clip(0.1, 5) ** rng.uniform(-0.1, 0.5)
+
+
+def tone_gain(linear: np.ndarray, rng: Generator) -> np.ndarray:
+    """Auto-exposure and a camera's curve, as a gain on each value."""
+    sample = linear[::4, ::4]
+    typical = float(np.minimum(sample, np.percentile(sample, 85)).mean()) + 1e-4
+    exposure = float(np.exp(rng.normal(np.log(0.17), 0.55))) / typical
+    level = exposure * (linear if rng.random() < 0.5 else grey(linear)) + 1e-4
+    shoulder, contrast = rng.uniform(0, 1), rng.uniform(-0.1, 0.25)
+    return exposure * (level / 0.2) ** contrast * (1 + 0.2 * shoulder) / (1 + shoulder * level)
+
+
+def degrade(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Softness or sharpening, noise, 8 bits and compression."""
+    if rng.random() < 0.5:
+        picture = picture + (cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 1.2)) - picture) * rng.uniform(-0.7, 1)
+    if rng.random() < 0.4:
+        picture = picture + rng.standard_normal(picture.shape, np.float32) * (0.025 * rng.random() ** 2)
+    codes = (picture.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    if rng.random() < 0.3:
+        _, packed = cv2.imencode(".jpg", codes, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))])
+        codes = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    return codes / np.float32(255)
+
+
+def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
+    """`picture`, the four passes encoded as the network gives them, and `surface`, which is 0 on the sky."""
+    layers = reframe(layers, size, rng)
+    material = layers["material"]
+    length = np.sqrt(3 * grey(np.square(layers["normal"])))
+    surface = (length > 0.3).astype(np.float32)
+    diffuse = (1 - material[..., 1:2]) * (1 - material[..., 2:3])
+    albedo = layers["albedo"]
+    if rng.random() < 0.7:
+        albedo = albedo + (recolour(albedo, rng) - albedo) * diffuse
+    light_gain = regrade_light(layers["irradiance"], rng)
+    irradiance = layers["irradiance"] * light_gain * diffuse
+    rest_gain = light_gain * diffuse * surface + (1 - diffuse * surface) * rng.uniform(0.7, 2)
+    linear = albedo * irradiance + layers["residual"] * rest_gain
+    gain = tone_gain(linear, rng)
+    picture = srgb.encode(linear * gain).clip(0, 1)
+    # Light that clipped cannot be read from the picture, so it is not asked for.
+    irradiance = np.minimum(irradiance * gain, 1 / albedo.max(2, keepdims=True).clip(0.25))
+    sky = {"albedo": picture, "irradiance": 1, "normal": (0.5, 0.5, 1), "material": (1, 0, 0)}
+    passes = {
+        "albedo": srgb.encode(albedo),
+        "irradiance": srgb.encode(irradiance),
+        "normal": layers["normal"] / length.clip(0.3) / 2 + 0.5,
+        "material": material,
+    }
+    passes = {name: np.where(surface > 0, values, np.asarray(sky[name], np.float32)) for name, values in passes.items()}
+    return {"picture": degrade(picture, rng), "surface": surface, **passes}

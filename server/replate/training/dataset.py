@@ -1,0 +1,76 @@
+"""The data set format, which docs/training.md describes. Needs only numpy."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from replate.errors import ReplateError
+
+FORMAT, VERSION = "replate-dataset", 1
+MANIFEST = "dataset.json"
+LAYERS = ("albedo", "normal", "material", "irradiance", "residual")
+HELD_OUT_EVERY = 25
+
+Split = Literal["train", "held-out"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With a scene's number, this settles all of its pixels."""
+
+    seed: int
+    width: int
+    height: int
+    samples: int
+    clips: int  # per scene
+    frames: int  # per clip
+
+
+def scene_folder(root: Path, number: int) -> Path:
+    split: Split = "held-out" if number % HELD_OUT_EVERY == 1 else "train"
+    return root / split / f"{number:06d}"
+
+
+def read_recipe(root: Path) -> Recipe:
+    path = root / MANIFEST
+    if not path.is_file():
+        raise ReplateError(f"{root} has no {MANIFEST}; name a folder that `replate dataset` wrote")
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["version"] > VERSION:
+            raise ReplateError(f"{path} was written by a newer replate (version {manifest['version']}); upgrade")
+        return Recipe(**manifest["recipe"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ReplateError(f"{path} is damaged; delete the data set and render it again") from error
+
+
+def create_or_resume(root: Path, recipe: Recipe) -> None:
+    if not root.is_dir() or not any(root.iterdir()):
+        root.mkdir(parents=True, exist_ok=True)
+        manifest = {"format": FORMAT, "version": VERSION, "recipe": asdict(recipe)}
+        (root / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    stored = asdict(read_recipe(root))
+    if differences := [f"{name} {value}" for name, value in stored.items() if value != getattr(recipe, name)]:
+        raise ReplateError(f"{root} was begun with {', '.join(differences)}; repeat that, or choose another folder")
+
+
+def clip_paths(root: Path, split: Split) -> list[Path]:
+    read_recipe(root)
+    return sorted(root.glob(f"{split}/*[0-9]/*.npz"))
+
+
+def read_clip(path: Path, frames: slice = slice(None)) -> dict[str, np.ndarray]:
+    """Float32 (N,3,H,W) layers: linear colours, and normals from -1 to 1 that are near zero where the sky shows."""
+    try:
+        with np.load(path) as packed:
+            layers = {name: packed[name][frames].astype(np.float32) for name in LAYERS}
+    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+        raise ReplateError(f"{path} is damaged; delete its folder and run `replate dataset` again") from error
+    layers["albedo"] = np.square(layers["albedo"] / 255)
+    layers["normal"] = layers["normal"] / 127.5 - 1
+    layers["material"] /= 255
+    return layers

@@ -1,0 +1,175 @@
+"""Trains lite's head. A run is a function of its data, plan and seed, so it resumes to the same weights."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from replate.engines.lite.network import PATCH, Design, Network, save_head
+from replate.engines.lite.weights import HEAD_FILE, ensure_backbone
+from replate.errors import ReplateError
+from replate.passes import PASSES, Pass
+from replate.training.augment import load_frame, photograph
+from replate.training.dataset import Split, clip_paths, read_recipe
+
+CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
+REPORT = "training.json"
+ASPECTS = (16 / 9, 16 / 9, 16 / 9, 16 / 9, 2, 4 / 3, 4 / 3, 1, 2 / 3)
+SKY_WEIGHT = 0.2
+
+Batch = dict[str, Tensor]
+Frame = tuple[Path, int]
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch: int
+    learning_rate: float
+    seed: int
+
+
+def frames_of(data: Path, split: Split) -> list[Frame]:
+    frames = read_recipe(data).frames
+    return [(path, frame) for path in clip_paths(data, split) for frame in range(frames)]
+
+
+def picture_size(area: float, aspect: float) -> tuple[int, int]:
+    width, height = (PATCH * max(2, round(math.sqrt(area * side) / PATCH)) for side in (aspect, 1 / aspect))
+    return width, height
+
+
+def make_batch(frames: list[Frame], size: tuple[int, int], rng: np.random.Generator, device: torch.device) -> Batch:
+    samples = [photograph(load_frame(*frame), size, rng) for frame in frames]
+    stacked = {name: np.stack([sample[name].transpose(2, 0, 1) for sample in samples]) for name in samples[0]}
+    return {name: torch.from_numpy(values).contiguous().to(device) for name, values in stacked.items()}
+
+
+def batch_at(step: int, plan: Plan, frames: list[Frame], full_area: int, device: torch.device) -> Batch:
+    """Small pictures teach most things at a fraction of the cost, so only the last steps see large ones."""
+    places = [divmod(step * plan.batch + index, len(frames)) for index in range(plan.batch)]
+    chosen = [np.random.default_rng([plan.seed, 0, epoch]).permutation(len(frames))[at] for epoch, at in places]
+    rng = np.random.default_rng([plan.seed, 1, step])
+    area = full_area * (0.41 if step < 0.65 * plan.steps else 0.65 if step < 0.88 * plan.steps else 1)
+    return make_batch([frames[index] for index in chosen], picture_size(area, rng.choice(ASPECTS)), rng, device)
+
+
+def edge_loss(error: Tensor) -> Tensor:
+    """The error's gradients at several scales: this is what takes shadows out of albedo and texture out of light."""
+    total = error.new_zeros(())
+    for _ in range(3):
+        error = F.avg_pool2d(error, 2)
+        total = total + error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+    return total
+
+
+def fit_scale(estimate: Tensor, truth: Tensor) -> Tensor:
+    """Colour and light are known only up to a gain for each picture and channel."""
+    gain = (estimate * truth).sum((2, 3), keepdim=True) / (estimate.square().sum((2, 3), keepdim=True) + 1e-6)
+    return estimate * gain.detach()
+
+
+def loss_of(passes: dict[Pass, Tensor], batch: Batch) -> Tensor:
+    weight = SKY_WEIGHT + (1 - SKY_WEIGHT) * batch["surface"]
+    errors = {name: (passes[name] - batch[name]) * weight for name in PASSES}
+    loss = 2 * errors["normal"].abs().mean() + 2 * errors["normal"].square().mean() + edge_loss(errors["normal"])
+    # Metal and glass are rare, and under an absolute error the safest answer would be that there is none.
+    loss = (
+        loss + F.binary_cross_entropy(passes["material"], batch["material"], weight) + edge_loss(errors["material"]) / 4
+    )
+    for name in ("albedo", "irradiance"):
+        scaled = (fit_scale(passes[name], batch[name]) - batch[name]) * weight
+        loss = loss + 0.5 * errors[name].abs().mean() + scaled.abs().mean() + scaled.square().mean() + edge_loss(scaled)
+    return loss
+
+
+@torch.no_grad()
+def evaluate(network: Network, frames: list[Frame], size: tuple[int, int], device: torch.device) -> dict[str, float]:
+    """Mean PSNR of each encoded pass, with no gain fitted, under the same photographic changes on every run."""
+    scores: dict[str, list[float]] = {name: [] for name in PASSES}
+    for index, frame in enumerate(frames):
+        batch = make_batch([frame], size, np.random.default_rng(index), device)
+        for name, values in network(batch["picture"]).items():
+            scores[name].append(-10 * math.log10(F.mse_loss(values.clamp(0, 1), batch[name].clamp(0, 1)) + 1e-10))
+    return {name: round(float(np.mean(figures)), 2) for name, figures in scores.items() if figures}
+
+
+def learning_rate_at(step: int, plan: Plan) -> float:
+    done = (step + 0.5) / plan.steps
+    return plan.learning_rate * min(done / 0.02, 1, (1 - done) / 0.6)
+
+
+class Run:
+    """The state of training, and its folder."""
+
+    def __init__(self, folder: Path, settings: dict[str, object], network: Network) -> None:
+        self.folder, self.settings, self.network = folder, settings, network
+        self.optimizer = torch.optim.AdamW(network.head.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+        self.losses: list[float] = []
+        if (folder / CHECKPOINT).is_file():
+            self._resume(folder / CHECKPOINT)
+        elif folder.exists() and any(folder.glob("*.safetensors")):
+            raise ReplateError(f"{folder} already holds weights; choose another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def _resume(self, path: Path) -> None:
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        except Exception as error:  # zip, pickle and torch each have their own
+            raise ReplateError(f"{path} is damaged; choose another folder to train afresh") from error
+        if state["version"] > CHECKPOINT_VERSION:
+            raise ReplateError(f"{path} was written by a newer replate; upgrade")
+        if other := [f"{name} {value}" for name, value in state["settings"].items() if value != self.settings[name]]:
+            raise ReplateError(
+                f"{self.folder} was begun with {', '.join(other)}; repeat that, or choose another folder"
+            )
+        self.network.head.load_state_dict(state["head"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.losses = state["losses"]
+
+    def step(self, batch: Batch, learning_rate: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        self.optimizer.zero_grad()
+        loss = loss_of(self.network(batch["picture"]), batch)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.head.parameters(), 1)
+        self.optimizer.step()
+        self.losses.append(loss.item())
+
+    def save(self) -> None:
+        state = {
+            "head": self.network.head.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "losses": self.losses,
+        }
+        partial = self.folder / f"{CHECKPOINT}.partial"
+        torch.save({"version": CHECKPOINT_VERSION, "settings": self.settings, **state}, partial)
+        partial.replace(self.folder / CHECKPOINT)
+        save_head(self.network, self.folder / HEAD_FILE)
+
+
+def train(
+    data: Path, folder: Path, plan: Plan, device: torch.device, on_step: Callable[[int, float], None]
+) -> dict[str, float]:
+    """Train or resume, and return the scores on held-out scenes. `on_step` gets the steps done and the last loss."""
+    recipe, frames = read_recipe(data), frames_of(data, "train")
+    if not frames:
+        raise ReplateError(f"{data} has no finished scene to train on; run `replate dataset` again")
+    torch.manual_seed(plan.seed)
+    network = Network(ensure_backbone(folder), Design()).to(device)
+    settings: dict[str, object] = {**asdict(plan), "data": asdict(recipe), "training frames": len(frames)}
+    run, area = Run(folder, settings, network), recipe.width * recipe.height
+    for step in range(len(run.losses), plan.steps):
+        run.step(batch_at(step, plan, frames, area, device), learning_rate_at(step, plan))
+        if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == plan.steps:
+            run.save()
+        on_step(step + 1, run.losses[-1])
+    scores = evaluate(network, frames_of(data, "held-out"), picture_size(area, recipe.width / recipe.height), device)
+    (folder / REPORT).write_text(json.dumps({**settings, "held-out PSNR": scores}, indent=2) + "\n")
+    return scores
