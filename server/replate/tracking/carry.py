@@ -67,8 +67,9 @@ class Carrier:
         spread[hidden] = self.spread.at(looks[hidden], track.source[hidden], joined[hidden])[:, 3]
         spread = grow(spread, 1)
         # A faint speck away from the rest of the change is a mismatch.
-        solid = np.maximum(shrink(tracked * track.visible, 2), np.maximum(spread, self.tracked_coverage(track))) > 0.5
-        return grow(connected_to(tracked | (spread > 0), solid | (shrink(spread, 2) > 0)).view(np.uint8), 1)
+        covered = np.maximum(spread, self.tracked_coverage(track))
+        solid = (covered > 0.3) | (box((covered > 0).astype(np.float32), 5) > 0.7)
+        return grow(connected_to(tracked | (spread > 0), solid).view(np.uint8), 1)
 
     def _scale(self, track: Track) -> Image:
         return np.divide(self.change.size, size_of(track.source), dtype=np.float32)
@@ -104,7 +105,7 @@ class Carrier:
 
         doubtful = np.nonzero(visible < 1)
         looks, mismatch = looks_and_mismatch(doubtful)
-        seen = np.maximum(visible[doubtful], maybe[doubtful] * ramp(mismatch, 1.0, 0.5))
+        seen = np.maximum(visible[doubtful] * ramp(mismatch, 4.0, 2.0), maybe[doubtful] * ramp(mismatch, 1.0, 0.5))
         spread = self.spread.at(looks, (source[doubtful] + 0.5) / self._scale(track) - 0.5, joined[doubtful])
         guessed = spread[:, :3] * pixels[doubtful] + spread[:, 4:] * brightness[doubtful]
         difference[doubtful] = guessed + seen[:, None] * (difference[doubtful] - guessed)
@@ -121,7 +122,7 @@ def _joined(looks: Image, covered: Image, visible: Image) -> Image:
     """1 where a hidden point runs on from an edited surface with no edge between them, -1 from an unedited one."""
     seen = shrink(visible, 1) > 0.9
     markers = (seen & (grow(covered, 2) < 0.5)) + 2 * (seen & (shrink(covered, 2) > 0.5))
-    picture = np.clip(looks * np.float32([6, 12, 12]) + 128, 0, 255).astype(np.uint8)
+    picture = np.clip(looks * np.array([6, 12, 12], np.float32) + 128, 0, 255).astype(np.uint8)
     # The flood leaves out a border of one pixel.
     padded = (
         cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for image in (picture, markers.astype(np.int32))
