@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from transformers import Dinov2Model
 from transformers.utils import logging
 
+from replate.engines.lite.lighting import diffuse_share
 from replate.errors import ReplateError
 from replate.passes import Pass
 
@@ -119,10 +120,6 @@ def to_passes(pictures: Tensor, maps: Tensor) -> dict[Pass, Tensor]:
         "material": material[:, :3],
         "irradiance": light * (stray / 4).clamp(-1, 1).exp() * diffuse_share(material),
     }
-
-
-def diffuse_share(material: Tensor) -> Tensor:
-    return (1 - material[..., 1:2, :, :]) * (1 - material[..., 2:3, :, :])
 
 
 class Network(nn.Module):
