@@ -102,7 +102,8 @@ def verify(
     echo(
         f"With no model: {cycle.flat_psnr:.2f} dB for a flat colour, {cycle.held_psnr:.2f} dB for the first frame held"
     )
-    echo(f"The V-RGBX paper, on its own shots: {PAPER_CYCLE}")
+    if name == "vrgbx":  # lite's passes keep the picture's own detail, so its score is not comparable
+        echo(f"The V-RGBX paper, on its own shots: {PAPER_CYCLE}")
 
 
 @app.command()
