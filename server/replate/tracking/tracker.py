@@ -56,9 +56,9 @@ class Tracker:
         hold = sample(self.key.hold, source) * (matched * self._agreement(frame, source, light, trusted))[..., None]
         hold += INERTIA * shrink(trusted, 1)[..., None]
         affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
-        source, free = self._choose(frame, source, affine, trusted, light, places)
+        source, planar = self._choose(frame, source, affine, trusted, light, places)
 
-        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(1 - free, _unsmeared(source))
+        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(planar, shrink(_unsmeared(source), 1))
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
         return Track(source, visible, self._shading(frame, source, visible, light), half_light)
@@ -115,7 +115,7 @@ class Tracker:
     def _choose(
         self, frame: Guide, source: Image, affine: Image, trusted: Image, light: Image, places: Image
     ) -> tuple[Image, Image]:
-        """The best of free-form, affine and planar motion for each pixel, and a mask of where it is free-form."""
+        """The best of free-form, affine and planar motion for each pixel, and a mask of where it is planar."""
         x, y = corners(frame.grip * shrink(trusted, 2)).T
         planes = [plane_sources(plane, self.size) for plane in find_planes(self.grid[y, x], source[y, x])]
         candidates, half = [source, affine, *planes], self.half_size
@@ -136,11 +136,12 @@ class Tracker:
             totals[..., number] += jump / 4 - 2 * PLANE_BONUS if number == 1 else jump - PLANE_BONUS
         choice = cv2.medianBlur(totals.argmin(-1).astype(np.uint8) + 1, 5)
         best = np.take_along_axis(own, choice[..., None].astype(np.intp), -1)[..., 0]
-        choice[box(best - own[..., 0], 3) * resize(_unsmeared(source), half) > FREE_MARGIN] = 0
+        gain = box(best - own[..., 0], 3) * resize(_unsmeared(source), half)
+        choice[grow(shrink(gain, 1), 1) > FREE_MARGIN] = 0
         choice = cv2.resize(choice, self.size, interpolation=cv2.INTER_NEAREST)
         for number, candidate in enumerate(candidates[1:], 1):
             cv2.copyTo(candidate, (choice == number).view(np.uint8), source)
-        return source, shrink((choice == 0).astype(np.float32), 1)
+        return source, (choice > 1).astype(np.float32)
 
     def _cost(self, target: Image, source: Image) -> Image:
         warped = cv2.remap(self.key.layers, source, None, cv2.INTER_LINEAR, borderValue=(99,) * 4)
@@ -168,7 +169,8 @@ def _moved(source: Image, flow: Image) -> Image:
 
 
 def _unsmeared(source: Image) -> Image:
-    """Zero where flow has stretched a few of the key's pixels over a newly revealed area."""
+    """Zero where flow has stretched a few of the key's pixels over a newly revealed area, or torn."""
     (xx, xy), (yx, yy) = map(gradients, cv2.split(source))
     area = xx * yy - xy * yx
-    return ramp(area / max(float(np.median(area[::8, ::8])), 1e-3), 0.2, 0.4)
+    area /= max(float(np.median(area[::8, ::8])), 1e-3)
+    return ramp(area, 0.2, 0.4) * ramp(area, 5.0, 3.0)
