@@ -1,0 +1,3 @@
+import replate_nuke.menus
+
+replate_nuke.menus.install()

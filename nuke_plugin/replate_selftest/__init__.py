@@ -1,0 +1,1 @@
+"""What the plug-in assumes about Nuke, as checks for someone who has it."""
