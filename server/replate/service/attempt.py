@@ -5,7 +5,8 @@ from collections import Counter
 from replate import pipeline
 from replate.errors import Cancelled, ReplateError
 from replate.service.process import Died
-from replate.spec import Progress, Result
+from replate.spec import Progress
+from replate.v1 import replate_pb2 as pb
 
 MAX_DEATHS = 3  # of workers, in one task
 
@@ -15,7 +16,7 @@ class Attempt:
         tasks = pipeline.plan(job)
         self.job = job
         self.running: set[str] = set()
-        self.result: Result | None = None
+        self.result: pb.Result | None = None
         self.error: str | None = None
         self._done = set(finished_tasks)
         self._pending = {task.name: task for task in tasks if task.name not in self._done}
@@ -35,7 +36,7 @@ class Attempt:
         progress = self._meter.update(task, fraction)
         return progress.model_copy(update={"fraction": 1 - (1 - progress.fraction) * self._share_left})
 
-    def finish(self, task: str, result: Result | None) -> None:
+    def finish(self, task: str, result: pb.Result | None) -> None:
         self.running.remove(task)
         self._done.add(task)
         del self._pending[task]

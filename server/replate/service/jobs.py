@@ -11,7 +11,6 @@ from replate.service.attempt import Attempt
 from replate.service.database import UNFINISHED, Database, DatabaseError
 from replate.service.logs import log, warn
 from replate.service.process import one_line
-from replate.spec import Result
 from replate.v1 import replate_pb2 as pb
 from replate.v1.convert import enum_name, to_message
 from replate.v1.refusals import Conflict, NotFound, OverLimit, Unavailable
@@ -156,7 +155,7 @@ class JobQueue:
             work.entry.status.progress.CopyFrom(to_message(work.attempt.progress(work.task, fraction), pb.Progress))
             work.entry.changed.notify_all()
 
-    def finish(self, work: Assignment, result: Result | None) -> None:
+    def finish(self, work: Assignment, result: pb.Result | None) -> None:
         with self._lock:
             if not result:  # the last task is recorded with the job's end, or else run again
                 with suppress(DatabaseError):  # at worst, the task is repeated after a restart
@@ -240,7 +239,7 @@ def _conclude(entry: Entry) -> None:
     status, attempt = entry.status, entry.attempt
     if attempt and attempt.result:
         status.state = pb.STATE_SUCCEEDED
-        status.result.CopyFrom(to_message(attempt.result, pb.Result))
+        status.result.CopyFrom(attempt.result)
     elif status.cancelling:
         status.state = pb.STATE_CANCELLED
     else:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from replate.errors import Cancelled, ReplateError
 from replate.service.logs import warn
+from replate.v1.refusals import Unavailable
 
 T = TypeVar("T")
 
@@ -42,8 +43,12 @@ class Child:
         theirs.close()
         self.pid = self._process.pid or 0
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        """Safe from any thread."""
         self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
         self._process.join()
         self._pipe.close()
 
@@ -89,7 +94,7 @@ class Child:
                 self._pipe.send(_STOP)
                 deadline = time.monotonic() + grace
             if deadline and time.monotonic() > deadline:
-                self._process.kill()
+                self.kill()
             if self._pipe.poll(POLL_SECONDS):
                 kind, value = self._pipe.recv()
                 if kind != "progress":
@@ -102,6 +107,8 @@ class Pool:
     """Up to `size` children, each started when first needed."""
 
     def __init__(self, size: int) -> None:
+        self._size = size
+        self._closed = False
         self._children = [Child()]
         self._free: queue.LifoQueue[Child | None] = queue.LifoQueue()
         for child in (*[None] * (size - 1), *self._children):
@@ -111,6 +118,8 @@ class Pool:
     def child(self) -> Iterator[Child]:
         child = self._free.get()
         try:
+            if self._closed:
+                raise Unavailable("the server is stopping")
             if child is None:
                 child = Child()
                 self._children.append(child)
@@ -119,8 +128,14 @@ class Pool:
             self._free.put(child)
 
     def close(self) -> None:
+        self._closed = True
         for child in self._children:
-            child.close()
+            child.kill()
+        # Wait until none is in use, since a call that was just starting may have revived its child.
+        for returned in [self._free.get() for _ in range(self._size)]:
+            if returned:
+                returned.close()
+            self._free.put(None)
 
 
 def one_line(error: BaseException) -> str:

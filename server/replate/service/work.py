@@ -6,8 +6,10 @@ from pathlib import Path
 
 from replate import engines, media, pipeline
 from replate.service.confinement import confine
-from replate.spec import Estimate, JobSpec, Result
+from replate.spec import Estimate, JobSpec
+from replate.v1 import replate_pb2 as pb
 from replate.v1.colour import use_colour_config
+from replate.v1.convert import to_message
 
 
 def settle(spec: JobSpec, allowed: Sequence[Path], ocio: str) -> pipeline.Job:
@@ -39,8 +41,8 @@ def _runner(gpu: int) -> pipeline.Runner:
 
 def run_task(
     job: pipeline.Job, task: str, gpu: int, allowed: Sequence[Path], ocio: str, on_progress: Callable[[float], None]
-) -> Result | None:
+) -> pb.Result | None:
     use_colour_config(ocio)
     confine(job.spec, allowed)
     _runner(gpu).run(job, task, on_progress)
-    return pipeline.read_result(Path(job.spec.output)) if task == "publish" else None
+    return to_message(pipeline.read_result(Path(job.spec.output)), pb.Result) if task == "publish" else None
