@@ -35,6 +35,11 @@ def strongest(rgb: Image) -> Image:
     return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
 
 
+def tripled(plane: Image) -> Image:
+    """(H,W) to (H,W,3); many times faster to compute with than a broadcast over the last axis."""
+    return cv2.merge([plane] * 3)
+
+
 def box(image: Image, side: int) -> Image:
     return cv2.blur(image, (side, side))
 
@@ -51,7 +56,7 @@ def weighted_blur(image: Image, weight: Image, sigma: float, doubt: float = 1e-3
     """The local weighted mean, which falls to zero where the weight is scarcer than `doubt`."""
     total = blur(weight, sigma) + np.float32(doubt)
     if image.ndim == 3:
-        weight, total = weight[..., None], total[..., None]
+        weight, total = tripled(weight), tripled(total)
     return blur(image * weight, sigma) / total
 
 

@@ -94,3 +94,13 @@ def test_tiny_and_odd_sizes(size):
     frames = [np.tile(GREEN, (size[1], size[0], 1))] * 3
     result = edit(write_sequence("plate", frames), {1: write("key.exr", np.tile(RED, (size[1], size[0], 1)))})
     assert read(result, "edit", 3) == pytest.approx(np.tile(RED, (size[1], size[0], 1)), rel=0.02)
+
+
+@pytest.mark.parametrize("kernel", [np.ones((1, 7)) / 7, np.ones((5, 5)) / 25], ids=["motion", "defocus"])
+def test_new_texture_follows_the_frames_blur(kernel):
+    shot = Pan(speed=0, grain=0.01)
+    plate = write_sequence("plate", [shot.frame(0), shot.frame(1, cv2.filter2D(shot.albedo * shot.light, -1, kernel))])
+    result = edit(plate, {1: write("key.exr", shot.frame(0, lettered(shot)))})
+    got, inside = read(result, "edit", 2), shot.on_panel(0, -3)
+    blurred = shot.frame(1, cv2.filter2D(lettered(shot), -1, kernel))
+    assert psnr(got[inside], blurred[inside]) > psnr(got[inside], shot.frame(1, lettered(shot))[inside]) + 8

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replate.imaging import Image, resize, size_of, strongest
+from replate.imaging import Image, resize, size_of, strongest, tripled
 from replate.pipeline.absorb import absorb
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.propagation import Propagation
@@ -40,7 +40,9 @@ class Editor:
         limit = self.limit(frame)
         if frame in self.keys.specs:
             carrier, picture = self.propagation.carrier(frame), self.keys.picture(frame)
-            matte = carrier.change.coverage() if carrier else np.zeros(plate.shape[:2], np.float32)
+            matte = (
+                carrier.change.uncropped(carrier.change.coverage) if carrier else np.zeros(plate.shape[:2], np.float32)
+            )
             confidence = 1.0
         else:
             carried = self.propagation.picture(frame, plate)
@@ -51,7 +53,7 @@ class Editor:
             # A gain cannot take light away that is not there; only the plate's own negative values stay.
             np.maximum(picture, np.minimum(plate, self._floor(frame)), out=picture)
         if limit is not None:
-            weight = limit[..., None]
+            weight = tripled(limit)
             picture, matte = np.where(weight == 1, picture, plate + weight * (picture - plate)), matte * limit
         differs = strongest(picture != plate)
         return Edited(picture, np.maximum(matte.clip(0, 1), differs * np.float32(FAINTEST_COVERAGE)), confidence)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import cv2
 
-from replate.imaging import Image, Size, box, brightness, local_slope, resize, size_of
+from replate.imaging import Image, Size, box, brightness, local_slope, resize, size_of, tripled
 
 SIDE = 5
 
@@ -19,7 +19,7 @@ class Enlarger:
 
     @cached_property
     def _grey_detail(self) -> Image:
-        return brightness(self.detail)[..., None]
+        return tripled(brightness(self.detail))
 
     def enlarge(self, field: Image, textured: bool) -> Image:
         """Where the small guide is flat, its fine detail is surface texture: only a `textured` field takes that."""
@@ -30,6 +30,6 @@ class Enlarger:
             share = (box(field, SIDE) + 0.05) / (box(self.small, SIDE) + 0.05)
             slope = local_slope(field, self.small, SIDE, doubt=0.03, prior=share).clip(0, 3)
             return smooth + resize(slope, self.size) * self.detail
-        grey = cv2.merge([brightness(self.small)] * 3)
+        grey = tripled(brightness(self.small))
         slope = local_slope(field, grey, SIDE, doubt=0.05, prior=0.0)
         return smooth + resize(slope, self.size) * self._grey_detail

@@ -1,6 +1,8 @@
 """Make each frame's outputs and write them to the staging folder."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from replate.pipeline.tracks import Tracks
 from replate.pipeline.work import Work
 
 Outputs = dict[str, Image]
+Files = dict[Path, dict[str, Layer]]
 
 
 class Finisher:
@@ -41,13 +44,24 @@ class Finisher:
     def rendering(self) -> Rendering:
         return Rendering(self.work)
 
-    def finish(self, frame: int) -> None:
+    def finish(self, frames: Sequence[int]) -> None:
+        """Each frame is written while the next is made."""
+        with ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(lambda: None)
+            for count, frame in enumerate(frames):
+                self.work.on_progress(count / len(frames))
+                files, like = self._make(frame)
+                writing.result()
+                writing = writer.submit(self._write, files, like)
+            writing.result()
+
+    def _make(self, frame: int) -> tuple[Files, Frame | None]:
         plate, raw = self.work.plate(frame), self.spec.finish == "raw"
         if plate.bad_pixels:
             self.work.notes.bad_pixels[frame] = plate.bad_pixels
         outputs = self._raw(frame, plate) if raw else self._finished(frame, plate)
-        self._write(frame, outputs, None if raw else plate)
         save_thumbnails(self.work, frame, plate.rgb, {name: outputs[name] for name in self.spec.outputs})
+        return self._lay_out(frame, outputs), None if raw else plate
 
     def _finished(self, frame: int, plate: Frame) -> Outputs:
         if self.spec.kind == "render":
@@ -84,14 +98,16 @@ class Finisher:
             outputs["residual"] = picture - stored(passes["albedo"], float32) * stored(passes["irradiance"], float32)
         return outputs
 
-    def _write(self, frame: int, outputs: Outputs, plate: Frame | None) -> None:
+    def _lay_out(self, frame: int, outputs: Outputs) -> Files:
         source = self.work.sources.plate
-        files: dict[str, dict[str, Layer]] = defaultdict(dict)
+        files: Files = defaultdict(dict)
         for name, pattern in sequence_patterns(self.spec).items():
             is_data = name in (*DATA_PASSES, "matte")
             space, float32 = None if is_data else source.space, source.clip.needs_float and not is_data
-            files[pattern][name] = Layer(outputs[name], space, float32, is_plate=name == "edit" and plate is not None)
-        for pattern, layers in files.items():
-            path = Path(self.work.job.staging, frame_file(pattern, frame))
-            path.parent.mkdir(exist_ok=True)
-            write_frame(path, layers, plate, compression=self.spec.compression)
+            layer = Layer(outputs[name], space, float32, is_plate=name == "edit")
+            files[Path(self.work.job.staging, frame_file(pattern, frame))][name] = layer
+        return files
+
+    def _write(self, files: Files, like: Frame | None) -> None:
+        for path, layers in files.items():
+            write_frame(path, layers, like, compression=self.spec.compression)

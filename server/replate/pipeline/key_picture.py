@@ -11,6 +11,7 @@ from replate.media import Clip, Frame, convert
 from replate.pipeline.canvas import fitted, same_scale
 from replate.pipeline.cleaning import CODE, NOISY, intended, redraw_noise
 from replate.pipeline.registration import Registration, register, warped
+from replate.tracking.track import guide_size
 
 HALF_ROUNDING, HALF_SMALLEST = 2.0**-10, 2.0**-24
 FLOAT_ROUNDING = 2e-6  # what another program's colour conversion adds
@@ -74,7 +75,9 @@ def _as_given(pixels: Image, under: Underlay) -> tuple[Image, Registration]:
     picture = np.where(same[..., None], under.pixels, pixels)
     if same.mean() > 0.98 or not under.is_plate:
         return picture, Registration()
-    key, plate = (under.encoding.apply(side).clip(0, 1) for side in (picture, under.pixels))
+    key, plate = (
+        under.encoding.apply(resize(side, guide_size(size_of(side)))).clip(0, 1) for side in (picture, under.pixels)
+    )
     return picture, register(key, plate, may_move=False)
 
 

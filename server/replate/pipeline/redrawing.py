@@ -34,7 +34,7 @@ class Redrawing(Drawing):
         if self.work.spec.finish == "raw" or self.work.spec.region != "auto":
             return False
         changes = (carrier.change for key in self.work.job.key_frames if (carrier := self.propagation.carrier(key)))
-        return all(self._around(change.coverage() > 0.5) for change in changes)
+        return all(self._around(change.uncropped(change.coverage) > 0.5) for change in changes)
 
     def drawn(self, frame: int) -> Drawn:
         top, bottom, left, right = self.stored(self.chains.owner[frame], "crop").tolist()

@@ -109,9 +109,7 @@ class _JobRun:
         return self.finisher.redrawing.ensure(task.number, self.work.on_progress)
 
     def _finish(self, task: Task) -> None:
-        for count, frame in enumerate(task.frames):
-            self.work.on_progress(count / len(task.frames))
-            self.finisher.finish(frame)
+        self.finisher.finish(task.frames)
 
     def _publish(self, _: Task) -> None:
         if not is_recorded(self.job):

@@ -82,8 +82,8 @@ class View:
 
 
 def unit(vectors: Image) -> Image:
-    vectors = vectors + np.array([0, 0, 1e-6], np.float32)  # a zero vector faces the camera
-    return vectors / np.sqrt(np.square(vectors) @ np.ones(3, np.float32))[..., None]
+    vectors = cv2.add(vectors, np.array([0, 0, 1e-6]))  # a zero vector faces the camera
+    return vectors / np.sqrt(cv2.transform(np.square(vectors), np.ones((3, 3), np.float32)))
 
 
 def _transformed(pixels: Image, matrix: Image) -> Image:

@@ -6,17 +6,18 @@
 replaced the old texture, `gain` is -1 and `texture` holds the new one, so that nothing ghosts through.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, box, brightness, grow, local_slope, ramp, shrink, size_of, strongest
+from replate.imaging import Image, Size, box, brightness, grow, local_slope, ramp, shrink, size_of, strongest, tripled
 from replate.tracking.appearance import BLACK
+from replate.tracking.softness import soften
 
-MARGIN = 8  # unchanged pixels kept around the change, so that sampling past the crop gives no change
+MARGIN = 24  # unchanged pixels kept around the change, so that sampling past the crop gives no change
 STEEPEST_GAIN = 2.0  # relative to the change in brightness; more would amplify a nearly empty channel's noise
 FULL_COVERAGE = 0.1  # the relative change at which the matte is solid
 
@@ -27,9 +28,11 @@ class Change:
     origin: tuple[int, int]  # x, y of the crop that the fields cover
     exposure: float
     before: Image  # (h,w,3)
-    gain: Image  # (h,w,4): gain, then coverage
-    tint: Image  # (h,w,4): tint, then the share of the old texture that is replaced
-    texture: Image  # (h,w,3)
+    gain: Image  # (h,w,3)
+    tint: Image | None  # (h,w,3); None where it would be all zero
+    texture: Image | None  # (h,w,3)
+    replaced: Image  # (h,w) the share of the old texture that is gone
+    coverage: Image  # (h,w)
     lowest: float  # the most negative value that the key brings in, or 0
 
     @classmethod
@@ -40,22 +43,24 @@ class Change:
             return None
         x, y, width, height = cv2.boundingRect(grow(changed, MARGIN))
         crop = np.s_[y : y + height, x : x + width]
-        size, before, after, black = size_of(before), before[crop].copy(), after[crop], BLACK / exposure
+        size, before, after, black = size_of(before), before[crop], after[crop], BLACK / exposure
         was, now = lit(before, black), lit(after, black)
         replaced = _replaced_share(was, now) * changed[crop]
-        kept, difference = (1 - replaced)[..., None], after - before
-        steepest = STEEPEST_GAIN * np.maximum(now / was, 1)[..., None] - 1
-        gain = np.clip(difference / (np.abs(before) + 0.05 * black), -1, steepest)
-        tint = kept * (difference - gain * before) / was[..., None]
+        kept, difference = tripled(1 - replaced), after - before
+        ratio = difference / (np.abs(before) + 1e-4 * black)
+        gain = np.clip(ratio, -1, tripled(STEEPEST_GAIN * np.maximum(now / was, 1) - 1))
+        tint = kept * (difference - gain * before) / tripled(was)
         return cls(
             size,
             (x, y),
             exposure,
             before,
-            gain=np.dstack([kept * gain + kept - 1, _coverage(strongest(np.abs(difference)) / was)]),
-            tint=np.dstack([tint, replaced]),
-            texture=replaced[..., None] * after,
-            lowest=float(after[difference != 0].min(initial=0)),
+            gain=kept * gain + kept - 1,
+            tint=tint if np.abs(tint).max() > 1e-4 else None,
+            texture=(1 - kept) * after if replaced.any() else None,
+            replaced=replaced,
+            coverage=_coverage(strongest(np.abs(difference)) / was),
+            lowest=float(np.minimum(after * (difference != 0), 0).min()),
         )
 
     @property
@@ -64,10 +69,28 @@ class Change:
 
     @cached_property
     def replaced_share(self) -> float:
-        return float((self.tint[..., 3] * self.gain[..., 3]).sum() / (self.gain[..., 3].sum() + 1e-9))
+        return float((self.replaced * self.coverage).sum() / (self.coverage.sum() + 1e-9))
 
-    def coverage(self) -> Image:
-        return self.uncropped(self.gain[..., 3])
+    def softened(self, covariance: Image) -> Self:
+        reached = grow((self.coverage > 0).view(np.uint8), MARGIN - 2)  # the crop's border stays unchanged
+
+        def soft(field: Image) -> Image:
+            return cv2.copyTo(soften(field, covariance), reached)
+
+        return replace(
+            self,
+            before=soften(self.before, covariance),
+            gain=soft(self.gain),
+            tint=None if self.tint is None else soft(self.tint),
+            texture=None if self.texture is None else soft(self.texture),
+            replaced=soft(self.replaced).clip(0),
+            coverage=soft(self.coverage).clip(0),
+        )
+
+    def as_tint(self) -> Image:
+        """Tint and texture together, for a place whose own texture must stand in for the key's."""
+        tint = np.zeros_like(self.gain) if self.tint is None else self.tint
+        return tint if self.texture is None else tint + self.texture / tripled(lit(self.before, self.black))
 
     def uncropped(self, field: Image) -> Image:
         (x, y), (width, height) = self.origin, size_of(field)
@@ -89,5 +112,5 @@ def _replaced_share(was: Image, now: Image) -> Image:
 
 
 def _coverage(relative: Image) -> Image:
-    solid = min(FULL_COVERAGE, 0.5 * float(np.quantile(relative[relative > 0][::7], 0.95)))
+    solid = min(FULL_COVERAGE, 0.5 * float(np.quantile(relative[relative > 0][::31], 0.95)))
     return shrink(grow(np.minimum(relative / solid, 1), 2), 2)

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, shrink, size_of, strongest
-from replate.tracking.appearance import appearance
-from replate.tracking.change import Change, lit
+from replate.tracking.change import Change
 from replate.tracking.surfaces import Stack, SurfaceGrid, colour_scores, nearest_colour, palette
 
 COLOURS = 48
@@ -24,24 +24,25 @@ Fallback = Literal["auto", "light", "nearby"]
 class Spread:
     """Fields here have eight channels: gain, coverage, tint, and the weight that the others are sums over."""
 
-    def __init__(self, change: Change, key_guide: Image, fallback: Fallback) -> None:
-        size = size_of(key_guide)
-        looks = appearance(key_guide)
+    def __init__(self, change: Change, looks: Image, fallback: Fallback) -> None:
+        size = size_of(looks)
         self.colours = palette(looks * SHADES, COLOURS)
         self.grid = SurfaceGrid(size, COLOURS)
-        places = self.grid.locate(nearest_colour(looks * SHADES, self.colours), pixel_grid(size))
 
-        tint = change.tint[..., :3] + change.texture / lit(change.before, change.black)[..., None]
-        fields = np.dstack([resize(change.uncropped(field), size) for field in (change.gain, tint)])
+        fields = np.dstack(
+            [resize(change.uncropped(field), size) for field in (change.gain, change.coverage, change.as_tint())]
+        )
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
         purity = 1 / (1 + np.square(strongest(grow(looks, 1) - shrink(looks, 1))))
+        looks, fields, purity, positions = (field[::2, ::2] for field in (looks, fields, 4 * purity, pixel_grid(size)))
+        places = self.grid.locate(nearest_colour(looks * SHADES, self.colours), positions)
         edited = fields[..., 3] > 0.5
         is_light = fallback != "auto" or (shrink(grow(fields[..., 3], 2), 2) > 0).mean() > WHOLE_FRAME
         self.edited = self._kindred(self.grid.gather(places, fields, purity * edited, REACH))
         self.others = self._kindred(self.grid.gather(places, fields * is_light, purity * ~edited, REACH))
         light: Image = np.zeros((*self.grid.shape, 7), np.float32)
         if fallback == "nearby":
-            sums = SurfaceGrid(size, 1).gather(self.grid.locate(0 * purity, pixel_grid(size)), fields, purity, REACH)
+            sums = SurfaceGrid(size, 1).gather(self.grid.locate(0 * purity, positions), fields, purity, REACH)
             light = sums[..., :7] / (sums[..., 7:] + 1e-12)
         elif is_light:
             light = self._shared(places, fields)
@@ -75,7 +76,7 @@ class Spread:
 
     def _shared(self, places: Image, fields: Image) -> Image:
         """What most colours around each place have in common. Paint changes one colour; light changes them all."""
-        sums = self.grid.gather(places, fields, np.ones(places.shape[:2], np.float32), {4: 1.0, 16: 0.3})
+        sums = self.grid.gather(places, fields, np.full(places.shape[:2], 4, np.float32), {4: 1.0, 16: 0.3})
         sums = sums.reshape(COLOURS, *self.grid.shape, 8)
         gains, votes = (sums[..., :3] + sums[..., 4:7]) / (sums[..., 7:] + 1e-12), np.minimum(sums[..., 7], 0.004)
         shared = np.zeros((*self.grid.shape, 7), np.float32)
@@ -86,6 +87,17 @@ class Spread:
             shared[..., channel] = np.take_along_axis(gains[..., channel], median, 0)[0]
         shared[..., 3] = np.minimum(10 * strongest(np.abs(shared[..., :3])), 1)
         return box(shared, 3)
+
+
+def joined_to_edit(looks: Image, covered: Image, visible: Image) -> Image:
+    """1 where a hidden point runs on from an edited surface with no edge between them, -1 from an unedited one."""
+    seen = shrink(visible, 1) > 0.9
+    markers = (seen & (grow(covered, 2) < 0.5)) + 2 * (seen & (shrink(covered, 2) > 0.5)).astype(np.int32)
+    picture = cv2.convertScaleAbs(cv2.transform(looks, np.c_[np.diag([6.0, 12, 12]), [128] * 3]))
+    # The flood leaves out a border of one pixel.
+    padded = (cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for image in (picture, markers))
+    flooded = cv2.watershed(*padded)[1:-1, 1:-1]
+    return box((flooded == 2).astype(np.float32) - (flooded == 1), 3)
 
 
 def _likeness(squared_distance: Image) -> Image:

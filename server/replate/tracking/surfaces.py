@@ -26,8 +26,9 @@ def palette(looks: Image, count: int) -> Image:
 
 def colour_scores(looks: Image, colours: Image) -> Image:
     """(..., count): squared distance to each colour, less the squared length of the look itself."""
-    scores = looks.reshape(-1, 3) @ (-2 * colours.T)
-    scores += np.square(colours).sum(1)
+    points = np.ones((looks.size // 3, 4), np.float32)
+    points[:, :3] = looks.reshape(-1, 3)
+    scores = points @ np.vstack([-2 * colours.T, np.square(colours).sum(1)])
     return scores.reshape(*looks.shape[:-1], len(colours))
 
 

@@ -58,7 +58,9 @@ class Tracker:
         affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
         source, planar = self._choose(frame, source, affine, trusted, light, places)
 
-        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(planar, shrink(_unsmeared(source), 1))
+        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(
+            planar, shrink(_unsmeared(source), 1)
+        )
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
         return Track(source, visible, self._shading(frame, source, visible, light), half_light)
