@@ -9,7 +9,7 @@ import nuke
 from .dag import COLUMN, ROW, Node, make, read_sequence, undoable, upstream
 from .hostlink import PASSES, LinkError, Result, read_result
 from .knobs import KEY_SOURCES
-from .node import PICTURE, Key, input_number, keys_of, live_keys, plate_of
+from .node import PICTURE, Key, check_frame, input_number, keys_of, live_keys, plate_of
 from .state import decode, encode, history, shown
 
 PAINTED_ON = "painted_on"
@@ -18,6 +18,7 @@ PAINTED_ON = "painted_on"
 def add_key(node: Node, frame: int, source: str = "plate") -> Node:
     """`source` is plate, result or a pass. Returns the RotoPaint, which any other nodes may follow or replace."""
     key, plate = _key(frame, source), plate_of(node)
+    check_frame(node, key.frame)
     if key in keys_of(node):
         raise LinkError(f"{node.name()} already has the key {key}: paint on it, or remove it first")
     result = None if source == "plate" else _current_edit(node, frame) if source == "result" else _passes(node, frame)

@@ -92,11 +92,25 @@ def live_keys(node: Node) -> dict[Key, Node]:
 
 def frames_of(node: Node) -> range:
     if not node["use_limit"].value():
-        return range(plate_of(node).firstFrame(), plate_of(node).lastFrame() + 1)
+        return _plate_frames(node)
     first, last = int(node["first"].value()), int(node["last"].value())
     if first > last:
         raise LinkError(f"{node.name()}'s range {first}-{last} runs backwards: put the first frame first")
     return range(first, last + 1)
+
+
+def check_frame(node: Node, frame: int) -> None:
+    """Past its ends a plate is only held, and every frame out to there would have to be rendered."""
+    has = _plate_frames(node)
+    if frame not in has and frame not in frames_of(node):
+        raise LinkError(
+            f"Frame {frame} is outside {node.name()}'s plate, {has[0]}-{has[-1]}: "
+            "use a frame of the plate, or limit the node to a range that holds this one"
+        )
+
+
+def _plate_frames(node: Node) -> range:
+    return range(plate_of(node).firstFrame(), plate_of(node).lastFrame() + 1)
 
 
 def view_of(node: Node) -> str:

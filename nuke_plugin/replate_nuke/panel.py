@@ -69,6 +69,7 @@ class JobRow(QtWidgets.QFrame):
         grid.addWidget(self.state, 2, 1, 1, 2, QtCore.Qt.AlignmentFlag.AlignTop)
         grid.addWidget(self.notes, 3, 0, 1, 3)
         grid.setColumnStretch(1, 1)
+        grid.setRowStretch(2, 1)
 
     def refresh(self) -> None:
         job, result = self.job, self.job.result

@@ -16,7 +16,7 @@ from .dag import Node, literal_folder
 from .export import full_size, plain_path, render_mask, render_picture, sequence_path
 from .hostlink import INPUTS, Job, LinkError, file_name, new_version
 from .keys import painted_on
-from .node import connected, frames_of, live_keys, plate_of, view_of
+from .node import check_frame, connected, frames_of, live_keys, plate_of, view_of
 from .state import Run, changing_history
 from .status import refresh
 from .wiring import ALL_PASSES
@@ -56,6 +56,8 @@ def _edit(node: Node, only: int | None, options: dict[str, Any]) -> Job:
     if node["region"].value() == "matte" and connected(node, "matte") is None:
         raise LinkError(f"{node.name()}'s region is the matte, which is not connected: connect it, or choose auto")
     needed = [frames[0], frames[-1], *(key.frame for key in keys), *([] if only is None else [only])]
+    for frame in needed:
+        check_frame(node, frame)
     span = range(min(needed), max(needed) + 1)
     masks = tuple(name for name in ("matte", "holdout") if connected(node, name) is not None)
     with _new_run(node, "edit" if only is None else "preview") as folder:

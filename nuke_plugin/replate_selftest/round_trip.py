@@ -68,6 +68,7 @@ def stereo_edits_one_view(folder: Path) -> None:
 
 def keys_can_be_removed(_: Path) -> None:
     node = replate.create(checkerboard())
+    set_knobs(node, use_limit=True, first=1, last=3)
     paints = [replate.add_key(node, frame) for frame in (1, 2, 3)]
     replate.remove_key(node, 2)
     feeds = {key.frame: feed and feed.name() for key, feed in keys_of(node).items()}

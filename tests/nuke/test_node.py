@@ -5,6 +5,7 @@ import pytest
 import replate_nuke
 from nuke_shots import FIRST, LAST, add, paint_key, picture, replate_node
 from replate_nuke import LinkError, colour, fingerprint, state
+from replate_nuke.dag import set_knobs
 from replate_nuke.node import Key, keys_of
 from replate_selftest import facts
 
@@ -52,6 +53,7 @@ def test_add_key_lays_out_a_held_frame_beside_the_node(node, plate, monkeypatch,
 
 
 def test_removing_a_key_keeps_its_paint_and_the_other_keys(node):
+    set_knobs(node, use_limit=True, first=-2)
     paints = {frame: paint_key(node, frame) for frame in (1003, -2, 1001)}
     replate_nuke.remove_key(node, 1003)
     assert keys_of(node) == {Key(-2, "picture"): paints[-2], Key(1001, "picture"): paints[1001]}
@@ -72,6 +74,13 @@ def test_a_key_that_cannot_be_made_says_why_and_changes_nothing(node, source, me
     nuke.fake_press(node, "add_key")
     assert message in nuke.fake_script.messages.pop().replace("<br>", " ")
     assert nuke.allNodes() == before
+
+
+def test_a_playhead_outside_the_plate_is_refused(node):
+    paint_key(node)
+    for button in ("add_key", "preview"):
+        nuke.fake_press(node, button)
+        assert "Frame 1 is outside" in nuke.fake_script.messages.pop()
 
 
 def test_a_node_from_a_newer_replate_is_refused_and_left_alone(node, monkeypatch):
@@ -124,7 +133,7 @@ def test_the_fingerprint_follows_what_changes_pixels_and_nothing_else(plate):
     real = [
         lambda: control["multiply"].setValue(2),
         lambda: inner["multiply"].setValue(2),
-        lambda: plate["last"].setValue(LAST - 1),
+        lambda: plate["last"].setValue(LAST + 1),
         lambda: paint["curves"].setValue(()),
         lambda: node.setInput(1, add("RotoPaint")),
         lambda: node.setInput(2, node.input(1)),
