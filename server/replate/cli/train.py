@@ -12,7 +12,7 @@ app = Typer(help="Train weights of your own.", no_args_is_help=True, rich_markup
 
 @app.command()
 def lite(
-    data: Annotated[Path, Argument(metavar="DATASET", help="A folder that `replate dataset` wrote.")],
+    data: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `replate dataset` wrote.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The weights folder to write or resume.")],
     steps: Annotated[int, Option(min=1, metavar="N", help="Optimiser steps.")] = 5000,
     batch: Annotated[int, Option(min=1, metavar="N", help="Pictures in a step.")] = 4,
@@ -22,7 +22,8 @@ def lite(
     """Train lite's RGB→X head, on a CUDA GPU if there is one. Use the result with --weights DIR."""
     from replate.training.dataset import read_recipe
 
-    read_recipe(data)  # before the slow imports
+    for root in data:
+        read_recipe(root)  # before the slow imports
 
     import torch
 

@@ -59,11 +59,23 @@ def regrade_light(irradiance: np.ndarray, rng: Generator) -> np.ndarray:
     return balance.astype(np.float32) * (level / cast.mean()).clip(0.1, 5) ** rng.uniform(-0.1, 0.5)
 
 
+def dapple(normal: np.ndarray, rng: Generator) -> np.ndarray:
+    """A gain like sun through glazing bars or leaves. Few rendered frames catch a hard patch of light."""
+    y, x = np.mgrid[: normal.shape[0], : normal.shape[1]].astype(np.float32) / normal.shape[1]
+    place = np.dstack([x, y]) + normal @ rng.normal(0, 0.04, (3, 2)).astype(np.float32)  # it steps at each crease
+    waves = np.sin(place @ (rng.normal(0, 1, (2, 4)) * (5, 5, 25, 25)) + rng.uniform(0, 7, 4))
+    inside = (waves - rng.uniform((-0.3, -0.3, -1.3, -1.3), (0.5, 0.5, -0.5, -0.5))) * np.exp(rng.uniform(1, 3.5))
+    facing = (normal @ (rng.normal(0, 0.5, 3) + np.array([0, 0.6, 0.4]))).clip(0, 1)
+    colour = np.exp(rng.uniform(0, 0.3) * np.array([1, 0, -1.5])) * rng.uniform(1, 6)
+    return (1 + (inside.clip(0, 1).prod(2) * facing)[..., None] * colour).astype(np.float32)
+
+
 def tone_gain(linear: np.ndarray, rng: Generator) -> np.ndarray:
     """Auto-exposure and a camera's curve, as a gain on each value."""
     sample = linear[::4, ::4]
-    typical = float(np.minimum(sample, np.percentile(sample, 85)).mean()) + 1e-4
-    exposure = float(np.exp(rng.normal(np.log(0.17), 0.55))) / typical
+    bright = float(np.percentile(sample, 92))
+    typical = max(float(np.minimum(sample, bright).mean()), bright / 4) + 1e-4
+    exposure = float(np.exp(rng.normal(np.log(0.18), 0.45))) / typical
     level = exposure * (linear if rng.random() < 0.5 else grey(linear)) + 1e-4
     shoulder, contrast = rng.uniform(0, 1), rng.uniform(-0.1, 0.25)
     return exposure * (level / 0.2) ** contrast * (1 + 0.2 * shoulder) / (1 + shoulder * level)
@@ -85,7 +97,7 @@ def degrade(picture: np.ndarray, rng: Generator) -> np.ndarray:
 def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     """`picture`, the four passes encoded as the network gives them, and `surface`, which is 0 on the sky."""
     layers = reframe(layers, size, rng)
-    material = layers["material"]
+    material = layers["material"].clip(0, 1)
     length = np.sqrt(3 * grey(np.square(layers["normal"])))
     surface = (length > 0.3).astype(np.float32)
     diffuse = (1 - material[..., 1:2]) * (1 - material[..., 2:3])
@@ -94,6 +106,8 @@ def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
         albedo = albedo + (recolour(albedo, rng) - albedo) * diffuse
     light_gain = regrade_light(layers["irradiance"], rng)
     irradiance = layers["irradiance"] * light_gain * diffuse
+    if rng.random() < 0.15:
+        irradiance *= dapple(layers["normal"], rng)
     rest_gain = light_gain * diffuse * surface + (1 - diffuse * surface) * rng.uniform(0.7, 2)
     linear = albedo * irradiance + layers["residual"] * rest_gain
     gain = tone_gain(linear, rng)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -22,6 +22,8 @@ CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
 REPORT = "training.json"
 ASPECTS = (16 / 9, 16 / 9, 16 / 9, 16 / 9, 2, 4 / 3, 4 / 3, 1, 2 / 3)
 SKY_WEIGHT = 0.2
+WARM_UP_STEPS = 30
+MUON_RATE_FACTOR = 2
 
 Batch = dict[str, Tensor]
 Frame = tuple[Path, int]
@@ -35,9 +37,9 @@ class Plan:
     seed: int
 
 
-def frames_of(data: Path, split: Split) -> list[Frame]:
-    frames = read_recipe(data).frames
-    return [(path, frame) for path in clip_paths(data, split) for frame in range(frames)]
+def frames_of(data: Sequence[Path], split: Split) -> list[Frame]:
+    lengths = {root: read_recipe(root).frames for root in data}
+    return [(path, frame) for root in lengths for path in clip_paths(root, split) for frame in range(lengths[root])]
 
 
 def picture_size(area: float, aspect: float) -> tuple[int, int]:
@@ -86,7 +88,8 @@ def loss_of(passes: dict[Pass, Tensor], batch: Batch) -> Tensor:
     for name in ("albedo", "irradiance"):
         scaled = (fit_scale(passes[name], batch[name]) - batch[name]) * weight
         loss = loss + 0.5 * errors[name].abs().mean() + scaled.abs().mean() + scaled.square().mean() + edge_loss(scaled)
-    return loss
+    mismatch = passes["albedo"] * passes["irradiance"] - batch["albedo"] * batch["irradiance"]
+    return loss + (mismatch * weight).abs().mean()
 
 
 @torch.no_grad()
@@ -102,7 +105,12 @@ def evaluate(network: Network, frames: list[Frame], size: tuple[int, int], devic
 
 def learning_rate_at(step: int, plan: Plan) -> float:
     done = (step + 0.5) / plan.steps
-    return plan.learning_rate * min(done / 0.02, 1, (1 - done) / 0.6)
+    return plan.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / 0.5)
+
+
+def as_matrix(kernels: Tensor) -> Tensor:
+    """A view of channels-last kernels, one to a row."""
+    return kernels.detach().permute(0, 2, 3, 1).view(len(kernels), -1)
 
 
 class Run:
@@ -110,7 +118,13 @@ class Run:
 
     def __init__(self, folder: Path, settings: dict[str, object], network: Network) -> None:
         self.folder, self.settings, self.network = folder, settings, network
-        self.optimizer = torch.optim.AdamW(network.head.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+        parameters = list(network.head.parameters())
+        # Muon takes only matrices, so it is given views of the decoder's inner kernels.
+        self.matrices = {p: as_matrix(p) for p in parameters if p.ndim == 4 and min(p.shape[:2]) > 16}
+        self.optimizers = [
+            torch.optim.Muon(self.matrices.values(), weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([p for p in parameters if p not in self.matrices], betas=(0.9, 0.98), fused=True),
+        ]
         self.losses: list[float] = []
         if (folder / CHECKPOINT).is_file():
             self._resume(folder / CHECKPOINT)
@@ -130,22 +144,27 @@ class Run:
                 f"{self.folder} was begun with {', '.join(other)}; repeat that, or choose another folder"
             )
         self.network.head.load_state_dict(state["head"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        for optimizer, stored in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(stored)
         self.losses = state["losses"]
 
     def step(self, batch: Batch, learning_rate: float) -> None:
-        self.optimizer.param_groups[0]["lr"] = learning_rate
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         loss = loss_of(self.network(batch["picture"]), batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.head.parameters(), 1)
-        self.optimizer.step()
+        for kernels, matrix in self.matrices.items():
+            assert kernels.grad is not None
+            matrix.grad = as_matrix(kernels.grad)
+        for optimizer, factor in zip(self.optimizers, (MUON_RATE_FACTOR, 1), strict=True):
+            optimizer.param_groups[0]["lr"] = learning_rate * factor
+            optimizer.step()
         self.losses.append(loss.item())
 
     def save(self) -> None:
         state = {
             "head": self.network.head.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "losses": self.losses,
         }
         partial = self.folder / f"{CHECKPOINT}.partial"
@@ -155,15 +174,16 @@ class Run:
 
 
 def train(
-    data: Path, folder: Path, plan: Plan, device: torch.device, on_step: Callable[[int, float], None]
+    data: Sequence[Path], folder: Path, plan: Plan, device: torch.device, on_step: Callable[[int, float], None]
 ) -> dict[str, float]:
     """Train or resume, and return the scores on held-out scenes. `on_step` gets the steps done and the last loss."""
-    recipe, frames = read_recipe(data), frames_of(data, "train")
+    recipes, frames = [read_recipe(root) for root in data], frames_of(data, "train")
     if not frames:
-        raise ReplateError(f"{data} has no finished scene to train on; run `replate dataset` again")
+        raise ReplateError(f"{data[0]} has no finished scene to train on; run `replate dataset` again")
     torch.manual_seed(plan.seed)
     network = Network(ensure_backbone(folder), Design()).to(device)
-    settings: dict[str, object] = {**asdict(plan), "data": asdict(recipe), "training frames": len(frames)}
+    settings: dict[str, object] = {**asdict(plan), "data": list(map(asdict, recipes)), "training frames": len(frames)}
+    recipe = max(recipes, key=lambda each: each.width * each.height)
     run, area = Run(folder, settings, network), recipe.width * recipe.height
     for step in range(len(run.losses), plan.steps):
         run.step(batch_at(step, plan, frames, area, device), learning_rate_at(step, plan))

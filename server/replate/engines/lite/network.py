@@ -20,6 +20,7 @@ FORMAT, VERSION = "replate-lite-head", 1
 PATCH = 14
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 TAPS = 4  # evenly spaced backbone layers that the decoder reads
+OUTPUTS = (3, 1, 1, 3, 3, 4)  # channels of the maps that to_passes splits
 TYPICAL_LIGHT = 0.65  # encoded irradiance where the decoder outputs zero
 
 
@@ -83,7 +84,7 @@ class Decoder(nn.Module):
         self.coarse = Residual(width)
         self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise([width, *widths[::-1]]))
         self.refine = nn.ModuleList(Residual(level) for level in widths[::-1])
-        self.output = conv(widths[0], 16)
+        self.output = conv(widths[0], sum(OUTPUTS))
         nn.init.zeros_(self.output.weight)
 
     def forward(self, pictures: Tensor, tokens: Tensor) -> Tensor:
@@ -110,8 +111,10 @@ def image_plane(like: Tensor) -> Tensor:
 
 def to_passes(pictures: Tensor, maps: Tensor) -> dict[Pass, Tensor]:
     """Albedo is the picture over the light, which keeps its detail, plus what highlights and clipping hid."""
-    light, hidden, stray, normal, material = maps.split([3, 3, 3, 3, 4], 1)
-    light = TYPICAL_LIGHT * light.clamp(-3, 2).exp()
+    light, relief, stray, hidden, normal, material = maps.split(OUTPUTS, 1)
+    grey = (pictures.mean(1, keepdim=True) + 0.04).log()
+    detail = grey - resize(F.avg_pool2d(grey, 2), grey)  # finer than the decoder draws; `relief` is light's share of it
+    light = TYPICAL_LIGHT * (light + relief.sigmoid() * detail).clamp(-3, 2).exp()
     material = material.sigmoid()
     normal = normal + normal.new_tensor([0, 0, 0.5])[:, None, None]
     return {

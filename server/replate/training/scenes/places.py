@@ -159,7 +159,7 @@ def yard(shop: Workshop) -> Place:
             if dice.chance(0.55):
                 building(shop)
     things = (props.tree, props.tree, props.tree, props.rock, props.rock, furniture.railing, *furniture.FREE_STANDING)
-    for index, spot in enumerate(floor_spots(shop, 13, 13, dice.count(10, 20))):
-        with shop.at(*spot, turn=dice.angle()):
+    for index, (east, north) in enumerate(floor_spots(shop, 13, 13, dice.count(10, 20))):
+        with shop.at(east, north, turn=dice.angle()):
             (dice.pick(things) if index else furniture.dining_set)(shop)
     return Place(np.array([12, 12, 4]), indoors=False)

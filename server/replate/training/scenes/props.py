@@ -121,7 +121,7 @@ def tree(shop: Workshop) -> None:
     height = dice(0.3, 3.5)
     for _ in range(dice.count(2, 4)):
         crown = np.array([*dice.rng.normal(0, 0.6, 2), height + dice(0, 1)])
-        shop.tube(shop.finish("wood"), [(0, 0, 0), (0, 0, height * 0.6), crown], [0.16, 0.11, 0.03])
+        shop.tube(shop.finish("wood"), np.array([(0, 0, 0), (0, 0, height * 0.6), crown]), [0.16, 0.11, 0.03])
         leaves(shop, green, crown + dice.rng.normal(0, 0.42, (70, 3)), 0.45)
 
 

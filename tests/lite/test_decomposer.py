@@ -1,0 +1,100 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from replate import srgb
+from replate.engines.lite import weights
+from replate.engines.lite.decomposer import Decomposer
+from replate.errors import ReplateError
+from replate.passes import PASSES
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def decompose():
+    decomposer = Decomposer(None, CPU)
+    return lambda pictures, on_progress=lambda fraction: None: decomposer(pictures, on_progress)
+
+
+@pytest.mark.parametrize("size", [(14, 14), (14, 70), (56, 28)])
+def test_any_size_gives_four_passes_that_do_not_depend_on_the_window(decompose, size):
+    pictures = torch.rand(3, 3, *size, generator=torch.Generator().manual_seed(0))
+    pictures[0], pictures[1] = 0, 1
+    progress = []
+    passes, alone = decompose(pictures, progress.append), decompose(pictures[2:])
+    assert progress == [1 / 3, 2 / 3, 1]
+    for name in PASSES:
+        assert passes[name].shape == pictures.shape and passes[name].dtype == torch.float32
+        assert passes[name].min() >= 0 and (name == "irradiance" or passes[name].max() <= 1)
+        assert torch.equal(passes[name][2:], alone[name])
+    assert torch.allclose((2 * passes["normal"] - 1).norm(dim=1), torch.tensor(1.0), atol=1e-3)
+
+
+def test_the_shipped_head_separates_a_lit_ball_from_its_colour(decompose):
+    y, x = torch.meshgrid(torch.linspace(1.5, -1.5, 168), torch.linspace(-2.5, 2.5, 280), indexing="ij")
+    ball, inner = x**2 + y**2 < 1, x**2 + y**2 < 0.8
+    normal = torch.stack([x, y, (1 - x**2 - y**2).clamp(min=0).sqrt()])
+    light = 0.12 + (normal * torch.tensor([-0.55, 0.6, 0.55])[:, None, None]).sum(0).clamp(min=0)
+    backdrop = 0.3 - 0.2 * torch.exp(-((x - 0.4) ** 2) - 12 * (y + 1) ** 2)
+    picture = srgb.encode(torch.where(ball, torch.tensor([0.6, 0.25, 0.12])[:, None, None] * light, backdrop))
+    passes = {name: values[0] for name, values in decompose(picture[None]).items()}
+
+    assert ((2 * passes["normal"] - 1) * normal).sum(0)[inner].mean() > 0.85  # facing the camera scores 0.76
+    assert passes["albedo"][0][inner].log().std() < 0.5 * picture[0][inner].log().std()
+    rebuilt = srgb.encode(srgb.decode(passes["albedo"]) * srgb.decode(passes["irradiance"]))
+    assert (rebuilt - picture).abs().mean() < 0.06
+
+
+def test_the_shipped_head_is_small():
+    assert weights.head_path().stat().st_size < 15e6
+
+
+def test_a_folder_without_a_head_is_refused(tmp_path):
+    with pytest.raises(ReplateError, match="replate train lite"):
+        Decomposer(tmp_path, CPU)
+
+
+def test_a_damaged_or_newer_head_is_refused(tmp_path):
+    head = tmp_path / weights.HEAD_FILE
+    head.write_bytes(weights.head_path().read_bytes()[:100_000])
+    with pytest.raises(ReplateError, match="damaged"):
+        Decomposer(tmp_path, CPU)
+    save_file({"x": torch.zeros(1)}, head, {"version": "2"})
+    with pytest.raises(ReplateError, match="newer replate"):
+        Decomposer(tmp_path, CPU)
+
+
+def test_a_named_backbone_folder_is_checked(tmp_path, monkeypatch):
+    monkeypatch.setenv(weights.BACKBONE_VARIABLE, str(tmp_path))
+    (tmp_path / "config.json").write_text("{")
+    assert not weights.has_backbone()
+    with pytest.raises(ReplateError, match=r"no model\.safetensors"):
+        Decomposer(None, CPU)
+    (tmp_path / "model.safetensors").write_text("cut short")
+    with pytest.raises(ReplateError, match="damaged"):
+        Decomposer(None, CPU)
+
+
+def test_a_hub_out_of_reach_gives_one_line_and_loads_no_torch(tmp_path):
+    script = """
+import sys
+from replate.engines.lite.weights import ReplateError, ensure_backbone
+try:
+    ensure_backbone()
+except ReplateError as error:
+    print(error, "torch" in sys.modules)
+"""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
+        env = os.environ | hub | {weights.BACKBONE_VARIABLE: "", "no_proxy": "127.0.0.1"}
+        done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert done.stderr == ""
+    (line,) = done.stdout.splitlines()
+    assert "cannot download" in line and weights.BACKBONE_VARIABLE in line and line.endswith("False")
