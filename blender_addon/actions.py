@@ -90,7 +90,9 @@ def _prepare_key(source: Source, key: Key, plate: Plate, inputs: Path, steps: li
     inside, graded = inputs / f"mask_{name}.exr" if key.mask else None, inputs / f"graded_{name}.exr"
     if inside:
         steps.append(_mask_step(source, key.mask, {key.frame: inside}, plate))
-    steps.append(Step("grade", {key.frame: graded}, {"key": path, "gain": key.gain, "inside": inside}))
+    alpha = plate.has_alpha and key.target == "picture"
+    options = {"key": path, "gain": key.gain, "inside": inside, "size": plate.size, "alpha": alpha}
+    steps.append(Step("grade", {key.frame: graded}, options))
     return graded
 
 

@@ -45,9 +45,7 @@ def load_pre(*_: object) -> None:
 def load_post(*_: object) -> None:
     for place in _places() if bpy.data.filepath else ():
         place.after_load(Path(bpy.data.filepath).parent)
-    # A farm node that opens the file to render it must not change it.
-    if not (bpy.app.background and bpy.app.binary_path):
-        session.reattach()
+    session.wants_reattach = True  # at the next tick, which never comes on a farm node that only renders the file
 
 
 @persistent

@@ -1,9 +1,11 @@
 """The runs of the open file, and the link to the server. A timer calls `tick`."""
 
 import json
+import os
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 
 import bpy
 
@@ -21,7 +23,7 @@ DELICATE = ("TRANSFORM_OT", "SEQUENCER_OT", "PAINT_OT", "SCULPT_OT")
 class Session:
     def __init__(self) -> None:
         self.runs: list[Run] = []
-        self.wants_status = False
+        self.wants_status = self.wants_reattach = False
         self._link: Link | None = None
         self._linked_to: tuple[str, bool] | None = None
 
@@ -29,7 +31,7 @@ class Session:
     def link(self) -> Link:
         if not self._link:
             self._linked_to = _chosen_server()
-            self._link = Link(self._linked_to[0], shared_storage=self._linked_to[1])
+            self._link = Link(self._linked_to[0], shared_storage=self._linked_to[1], environment=_environment())
         return self._link
 
     def connect(self) -> None:
@@ -62,6 +64,8 @@ class Session:
 
     def tick(self) -> bool:
         """Whether the panel has anything new to show."""
+        if self.wants_reattach:
+            self._reattach()
         if not (self._link or self.runs or self.wants_status):
             return False
         if self.wants_status and not self.link.bridge and self.link.server.state == "stopped":
@@ -104,6 +108,8 @@ class Session:
 
     def write_tickets(self) -> None:
         """This list is the truth, and the file only mirrors it, since undo must neither lose a run nor revive one."""
+        if self.wants_reattach:
+            return
         tickets = [run.ticket for run in self.runs if run.is_pending]
         for scene in bpy.data.scenes:
             own = [asdict(ticket) for ticket in tickets if relatives(scene, ticket.uid)]
@@ -111,7 +117,8 @@ class Session:
             if scene.is_editable and scene.replate_tickets != text and _is_ours(scene.replate_tickets):
                 scene.replate_tickets = text
 
-    def reattach(self) -> None:
+    def _reattach(self) -> None:
+        self.wants_reattach = False
         texts = [scene.replate_tickets for scene in bpy.data.scenes if scene.is_editable and scene.replate_tickets]
         tickets = [Ticket(**fields) for text in filter(_is_ours, texts) for fields in json.loads(text)["tickets"]]
         for ticket in dict.fromkeys(tickets):
@@ -150,6 +157,12 @@ def describe(error: Exception) -> str:
 
 def _chosen_server() -> tuple[str, bool]:
     return preferences.current().server.strip(), preferences.current().shared_storage
+
+
+def _environment() -> dict[str, str]:
+    """Blender points OCIO at its own configuration, and the server must not take that for the studio's."""
+    own = Path(bpy.utils.system_resource("DATAFILES", path="colormanagement"), "config.ocio")
+    return {name: value for name, value in os.environ.items() if name != "OCIO" or Path(value) != own}
 
 
 def _is_ours(tickets: str) -> bool:

@@ -79,15 +79,13 @@ def show_edit(source: Source, version: Version | None) -> None:
     look, effects = Look.of(old[0] if is_adjusted else source.strip), list(source.effects())
     if layer and not old:
         room_above(source.strip, layer.shown)  # raises, if it must, while nothing has changed
-    for effect, name in effects:
-        setattr(effect, name, source.strip)  # or else removing the edit would remove the effect
+    _feed(effects, source.strip)  # or else removing the edit would remove the effect
     _remove([*old, *source.results("preview"), *source.results("passes")])
     if layer:
         strip = layer.add(level_of(source.strip), room_above(source.strip, layer.shown), "edit", look)
         strip.replate.given_look = "" if is_adjusted else Look.of(strip).fingerprint
         _use_proxy(strip, layer.result)
-        for effect, name in effects:
-            setattr(effect, name, strip)
+        _feed(effects, strip)
     _mute(source, bool(layer and (layer.version.has_alpha or look.is_see_through or is_adjusted or effects)))
     _add_passes(source, passes)
     _keep_active(source)
@@ -205,6 +203,12 @@ def _mute(source: Source, would_show: bool) -> None:
         source.strip.mute = source.shot.muted_for_edit = True
     elif source.shot.muted_for_edit and not would_show:
         source.strip.mute = source.shot.muted_for_edit = False
+
+
+def _feed(effects: list[tuple[Strip, str]], strip: Strip) -> None:
+    for effect, name in effects:
+        setattr(effect, name, strip)
+        effect.name = effect.name  # the one way to make Blender rebuild its table of which effect reads what
 
 
 def _keep_active(source: Source) -> None:

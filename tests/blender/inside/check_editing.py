@@ -141,6 +141,8 @@ def check_tint_and_exposure_inside_a_mask_limited_by_a_moving_matte():
     assert_alike(shown[0, :, :14], before[0, :, :14])
     assert_alike(shown[0, :, 40:], before[0, :, 40:])
     assert_alike(shown[1], before[1])
+    for path in source().folder.glob("v001/inputs/holdout/*"):
+        assert (pixels_of(bpy.data.images.load(str(path)))[:, 40:] == 1).all()
 
 
 def check_a_loaded_file_is_read_afresh_and_never_painted_on():

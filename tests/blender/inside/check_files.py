@@ -41,14 +41,15 @@ def check_a_job_survives_reopening_and_the_project_survives_moving():
     bpy.ops.wm.save_mainfile()
     until(lambda: session.runs[0].job.id)
     bpy.ops.wm.open_mainfile(filepath=str(project / "cut.blend"))
-    assert len(session.runs) == 1 and len(editor().strips) == 1
+    assert len(editor().strips) == 1
     finish()
     assert result().directory.startswith("//replate/")
     bpy.ops.wm.save_mainfile()
 
     moved = project.rename(project.with_name("moved"))
     bpy.ops.wm.open_mainfile(filepath=str(moved / "cut.blend"))
-    assert not session.runs
+    finish()
+    assert len(editor().strips) == 3
     assert source().shot.active_key.file.path.is_relative_to(moved)
     bpy.ops.wm.save_as_mainfile(filepath=str(new_folder() / "copy.blend"))
     bpy.ops.wm.revert_mainfile()

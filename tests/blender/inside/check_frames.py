@@ -57,6 +57,7 @@ def was_rendered_out():
 def check_trimmed_png_sequence():
     strip = images()
     strip.animation_offset_start = 2
+    timing.shift(strip, 11 - timing.content(strip).start)  # some versions move the strip as well
     timing.set_visible(strip, range(14, 19))
     round_trip(strip, [6, 7, 8, 9, 10])
     assert not was_rendered_out()

@@ -24,6 +24,7 @@ def reset():
     link, session._link = session._link, None
     bpy.ops.wm.read_homefile(use_empty=True)
     session._link = link
+    session.tick()
     preferences.current().folder, preferences.current().server = str(FOLDER / "results"), ""
     scene().sequence_editor_create()
     if hasattr(window().workspace, "sequencer_scene"):
@@ -122,7 +123,7 @@ def until(condition):
 
 
 def problems():
-    until(lambda: all(run.problem for run in session.runs))
+    until(lambda: not session.wants_reattach and all(run.problem for run in session.runs))
     return [run.problem for run in session.runs]
 
 
