@@ -12,7 +12,18 @@ from replate.errors import UsageError
 from replate.service.listening import check_access
 from replate.service.settings import Settings
 from replate.v1.local import is_loopback, own_token, running_server, token_file
-from service.servers import Server, closed_address, command, edit_spec, paused, pixels, reach, run_alone, write_shot
+from service.servers import (
+    Server,
+    closed_address,
+    command,
+    edit_spec,
+    paused,
+    pixels,
+    reach,
+    replate,
+    run_alone,
+    write_shot,
+)
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +33,7 @@ def studio(tmp_path_factory, shot):
         pytest.skip("openssl makes the certificate")
     root = tmp_path_factory.mktemp("studio")
     shutil.copytree(shot, root / "shows" / "shot")
-    subprocess.run(
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 "  # noqa: SIM905
-        "-keyout key.pem -out cert.pem".split(),
-        cwd=root,
-        check=True,
-        capture_output=True,
-    )
+    certify(root)
     (root / "show.ocio").write_text(show_config())
     options = ["--tls-cert", root / "cert.pem", "--tls-key", root / "key.pem", "--allow", root / "shows"]
     limits = ["--max-queue", 2, "--max-upload-gb", 0.001, "--allow-ocio", root / "show.ocio"]
@@ -45,6 +50,13 @@ def artist(studio):
 @pytest.fixture
 def inside(studio, tmp_path):
     return shutil.copytree(studio.folder / "shows" / "shot", studio.folder / "shows" / tmp_path.name)
+
+
+def certify(folder):
+    request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    files = ["-keyout", folder / "key.pem", "-out", folder / "cert.pem"]
+    subprocess.run(["openssl", *request.split(), *files], check=True, capture_output=True)
+    return folder / "cert.pem"
 
 
 def show_config(gamma=2.0):
@@ -80,12 +92,16 @@ def test_loopback_is_known_by_every_name():
             Client(wrong)
 
 
-def test_tls_needs_the_right_certificate(studio, artist, inside, shot_pixels):
+def test_tls_needs_the_right_certificate(studio, artist, inside, shot_pixels, tmp_path, monkeypatch):
     assert pixels(artist.submit(edit_spec(inside, inside / "out")).wait().folder) == shot_pixels
     with pytest.raises(Unavailable), studio.client() as plain:
         plain.capabilities()
     with Client(running_server(studio.folder / "queue").address) as local:
         assert local.capabilities().allowed_folders == [str(studio.folder / "shows")]
+
+    monkeypatch.setenv("REPLATE_CA", str(certify(tmp_path)))
+    refused = replate("jobs", "--server", studio.address)
+    assert (refused.returncode, refused.stderr.count("\n"), "REPLATE_CA" in refused.stderr) == (1, 1, True), refused
 
 
 def test_paths_outside_the_allowed_folders_are_refused(studio, artist, inside, shot, tmp_path):

@@ -31,7 +31,7 @@ def states(*arguments):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         "Night batch,,,,\n\n" + CLEAN + ",,,,\n\n# sh020,on hold\n",
-        '"Output","Key 1","Key 2",Notes,--frames,PLATE,\nout/sh010,1=key.png,,"red, wet",1-3,my plates/é.mov,\n',
+        '"Output","Key 1","Key 2",Notes,--frames,PLATE,#due\nout/sh010,1=key.png,,"red, wet",1-3,my plates/é.mov,May\n',
     ],
 )
 def test_a_list_reads_the_same_however_it_is_saved(text, tmp_path):
@@ -63,7 +63,7 @@ def test_a_wrong_row_spoils_only_its_own_shot(tmp_path):
     (tmp_path / "shots.csv").write_text(CLEAN + "\n".join(rows), encoding="utf-8")
     good, *bad = read_shots(tmp_path / "shots.csv")
     assert good.spec
-    causes = ["line 3: edit needs a key", "'3-Jan' is not a range", "under no column", "same output", "line 7: output"]
+    causes = ["line 3: edit needs a key", "'3-Jan' is not a range", "under no column", "same output", "no output"]
     for shot, cause in zip(bad, causes, strict=True):
         assert cause in shot.problem
 

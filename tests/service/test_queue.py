@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from replate import Cancelled, JobSpec, ReplateError, pipeline
-from replate.client import Conflict
+from replate import Cancelled, JobSpec, Key, ReplateError, pipeline
+from replate.client import Conflict, OverLimit
 from service.servers import (
     GOLDEN,
     Server,
@@ -192,3 +192,49 @@ def test_passes_spread_over_workers_and_jobs_sent_together_equal_those_sent_alon
         assert [pixels(job.wait().folder) for job in together] == alone
         assert alone[0] != alone[1]
         assert worker_pids(client) == pids
+
+
+def test_the_job_calls_take_plain_values(client, shot, tmp_path):
+    plate, key = shot / "plate", shot / "key.png"
+    with paused(client):
+        reach(first := client.submit(edit_spec(shot, tmp_path / "first")), "inputs")
+        edit = client.edit(plate, {1001: key, 1003: {"picture": key, "albedo": key}}, tmp_path / "edit", seed=3)
+        render = client.render(
+            {"albedo": plate, "irradiance": plate}, tmp_path / "render", {1001: key}, priority="batch"
+        )
+        decompose = client.decompose(plate, tmp_path / "passes", passes=["normal"], frames=(1002, 1003))
+        for job in (edit, render, decompose):
+            job.cancel()
+    first.wait()
+    assert edit.status().spec.keys == (
+        Key(frame=1001, picture=key),
+        Key(frame=1003, picture=key, passes={"albedo": key}),
+    )
+    assert (render.status().spec.sources["albedo"], render.status().priority) == (str(plate), "batch")
+    assert decompose.status().spec.outputs == ("normal",)
+
+
+def test_watchers_are_limited_and_cannot_block_a_cancel(client, shot, tmp_path):
+    limit = client.capabilities().limits.watchers
+    with paused(client):
+        job = client.submit(edit_spec(shot, tmp_path / "out"))
+        watchers = []
+        with pytest.raises(OverLimit, match=f"{limit} watchers"):
+            for _ in range(limit + 1):
+                watchers.append(job.watch())
+                next(watchers[-1])
+        job.cancel()
+    assert {list(watcher)[-1].stage for watcher in watchers[:-1]} == {"cancelled"}
+    with pytest.raises(Cancelled):
+        job.wait()
+
+
+def test_the_cache_keeps_to_its_limit(client, shot, tmp_path):
+    def cache(*options):
+        return json.loads(command("cache", "--json", *options).stdout)
+
+    client.submit(edit_spec(shot, tmp_path / "out")).wait()
+    before = cache()
+    after = cache("--limit-gb", before["bytes"] / 2e9)
+    assert cache("--limit-gb", before["limit"] / 1e9)["bytes"] <= after["limit"] < before["bytes"]
+    assert after["freed"] == before["bytes"] - after["bytes"]

@@ -31,6 +31,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("kind", "engine", "region", "finish", "compression", "movie"), str.lower),
 }
 _REPEATED = {"key": "keys", "keys": "keys", "pass": "sources"}  # column -> field
+_NOTES = ("note", "comment", "comments", "remarks", "description", "status", "artist")
 _COLUMNS = {*JobSpec.model_fields, *_REPEATED, "shot", "notes"} - {"sources"}
 
 
@@ -68,6 +69,8 @@ def read_shots(path: Path, overwrite: bool = False) -> list[Shot]:
 
 
 def _spec(cells: Mapping[str, list[str]]) -> JobSpec:
+    if not cells["output"]:
+        raise UsageError("the row has no output: name a folder, or put # before the row")
     values: dict[str, Any] = {"keys": [], "sources": []}
     for column, texts in cells.items():
         if column in _REPEATED:
@@ -95,8 +98,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, list[str]]]]:
     header = [_column(cell) for cell in rows[0][1]]
     for column in filter(None, header):
         if column not in _COLUMNS:
-            guess = "".join(f"{near}, " for near in difflib.get_close_matches(column, _COLUMNS, 1))
-            raise ReplateError(f"{path} has the unknown column {column!r}: name it {guess}after an option, or notes")
+            [nearest] = difflib.get_close_matches(column, _COLUMNS, 1) or ["after an option"]
+            raise ReplateError(f"{path} has the unknown column {column!r}: name it {nearest}, or put # before its name")
     for line, row in rows[1:]:
         cells: dict[str, list[str]] = defaultdict(list, {column: [] for column in header if column})
         for column, cell in zip([*header, *[""] * len(row)], row, strict=False):
@@ -120,7 +123,8 @@ def _from_header(path: Path, text: str) -> list[tuple[int, list[str]]]:
 
 def _column(cell: str) -> str:
     """`Work size`, `--work-size` and `work_size` are one column; so are `key`, `key 2` and `key3`."""
-    return re.sub(r"[\s_-]+", "_", cell.lower()).rstrip("0123456789").strip("_")
+    name = re.sub(r"[\s_-]+", "_", cell.lower()).rstrip("0123456789").strip("_")
+    return "notes" if name.startswith("#") or name in _NOTES else name
 
 
 def is_finished(spec: JobSpec) -> bool:

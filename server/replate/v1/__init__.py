@@ -1,5 +1,9 @@
 """The gRPC contract as the client and the server share it. `make proto` generates the replate_pb2 modules."""
 
+import os
+
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or gRPC prints its own lines among our messages and logs
+
 API_VERSION = 1
 VERSION_HEADER = "replate-api-version"
 MAX_MESSAGE_BYTES = 128 * 2**20  # a result names the digest of every frame that it read
