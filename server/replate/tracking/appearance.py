@@ -10,6 +10,7 @@ BLACK = 0.008  # darker than this, a well-exposed picture is mostly noise
 # One unit is a difference that says "another surface". Shadows move, so brightness says less than colour.
 BRIGHTNESS_UNIT, COLOUR_UNIT = 0.45, 0.085
 VIVID = 14.0  # sheen and compression move a vivid colour a long way, so units grow with saturation
+HUE_UNIT = 4.5
 
 _AXES = np.array([BRIGHTNESS, [0.7, -0.7, 0], [-0.4, -0.4, 0.8]], np.float32)
 
@@ -24,6 +25,12 @@ def appearance(linear: Image) -> Image:
 
 def length(difference: Image) -> Image:
     return np.sqrt(np.square(difference) @ np.ones(difference.shape[-1], np.float32))
+
+
+def distance(looks: Image, other: Image) -> Image:
+    """Between two looks. Vivid colours are forgiven a change of saturation, but not of hue."""
+    turn = looks[..., 1] * other[..., 2] - looks[..., 2] * other[..., 1]
+    return np.sqrt(np.square(looks - other) @ np.ones(looks.shape[-1], np.float32) + np.square(turn / HUE_UNIT))
 
 
 def grey(looks: Image) -> Image:

@@ -17,17 +17,21 @@ from replate.imaging import (
     sample,
     shrink,
     size_of,
+    strongest,
     tripled,
+    weighted_blur,
 )
-from replate.tracking.appearance import appearance, length
+from replate.tracking.appearance import appearance, distance
 from replate.tracking.bands import Band, for_each_band
 from replate.tracking.change import Change, lit
 from replate.tracking.edges import Pixels, unmix
+from replate.tracking.flow import detail, roughness
 from replate.tracking.grain import grain
 from replate.tracking.softness import extra_blur
-from replate.tracking.spread import Fallback, Spread, joined_to_edit
+from replate.tracking.spread import Fallback, Spread, edit_odds
 from replate.tracking.track import Track, guide_size
 
+NEIGHBOURS_SAY = 6.0
 SOFTNESS_CONTEXT = 12  # pixels around the edit that show how soft it should be
 
 
@@ -50,8 +54,10 @@ class Carrier:
         self.scale = np.divide(change.size, size, dtype=np.float32)
         looks = appearance(resize(key_plate, size) * exposure)
         self.key_tone = looks[..., 0].copy()
-        self.spread = Spread(change, looks, fallback)
+        self.spread = Spread(change, cv2.merge([looks, _roughness(looks)]), fallback)
         self.covered = resize(change.uncropped(change.coverage), size)
+        self.outline = ramp(grow(self.covered, 1) - shrink(self.covered, 1), 0.3, 0.6)
+        self.outline *= ramp(strongest(grow(looks, 1) - shrink(looks, 1)), 0.3, 0.6)
         self.reach = grow((self.covered > 0).astype(np.float32), 2)
 
     def tracked_coverage(self, track: Track) -> Image:
@@ -61,16 +67,19 @@ class Carrier:
         carried, size = Carried.nothing(size_of(plate), track.visible), size_of(track.visible)
         light = resize(track.light, size)
         looks = appearance(resize(plate, size) * self.exposure) - light
-        joined = joined_to_edit(looks, sample(self.covered, track.source), track.visible)
-        active = self._active(looks, track, joined)
+        rough = _roughness(looks)
+        odds, active = self._odds_and_reach(cv2.merge([looks, rough]), track)
+        # The key's own silhouettes belong to what stood in front then, which may have moved on.
+        rim = 1 - sample(self.outline, track.source) * (shrink(track.visible, 4) < 0.5)
         change = self._as_soft_as(looks, track, active)
         motion = cv2.multiply(track.source - pixel_grid(size), self.scale.astype(float))
-        trust = cv2.merge([shrink(track.visible, 1), grow(track.visible, 2), track.shading, joined])
+        trust = cv2.merge([shrink(track.visible, 1) * rim, grow(track.visible, 2) * rim, track.shading, odds])
+        light = cv2.merge([light, rough])
 
         def lay(band: Band) -> None:
             source = pixel_grid(band.size)[band.area] + band.enlarged(motion)
-            visible, maybe, shading, joined = cv2.split(band.enlarged(trust))
-            part = _Part(pixels[band.area], plate[band.area], source, visible, maybe, joined, band.enlarged(light))
+            visible, maybe, shading, odds = cv2.split(band.enlarged(trust))
+            part = _Part(pixels[band.area], plate[band.area], source, visible, maybe, odds, band.enlarged(light))
             difference, coverage = _tracked(change, part, shading)
             self._spread_over_hidden(part, difference, coverage)
             self._mend_outline(part, difference, coverage)
@@ -81,18 +90,32 @@ class Carrier:
         for_each_band(active, size_of(plate), lay)
         return carried
 
-    def _active(self, looks: Image, track: Track, joined: Image) -> Image:
-        """(h,w) at the tracking size: where the change may fall."""
-        tracked = (sample(self.reach, track.source) > 0) & (grow(track.visible, 2) > 0)
-        hidden = np.zeros_like(tracked)
+    def _guessed_coverage(self, looks: Image, track: Track, odds: Image) -> Image:
+        """(h,w) at the tracking size, on and around hidden points."""
+        hidden, coverage = np.zeros(odds.shape, bool), np.zeros(odds.shape, np.float32)
         hidden[::2, ::2] = shrink(track.visible, 2)[::2, ::2] < 1
-        at, spread = np.nonzero(hidden), np.zeros(hidden.shape, np.float32)
-        spread[at] = self.spread.at(looks[at], track.source[at], joined[at])[:, 3]
-        spread = grow(spread, 1)
+        at = np.nonzero(hidden)
+        coverage[at] = self.spread.at(looks[at], track.source[at], odds[at])[:, 3]
+        return grow(coverage, 1)
+
+    def _odds_and_reach(self, looks: Image, track: Track) -> tuple[Image, Image]:
+        """(h,w) each: the log odds that a hidden point is edited, and a mask of where the change may fall."""
+        odds, tracked = (
+            edit_odds(looks[..., :3].copy(), sample(self.covered, track.source), track.visible),
+            self.tracked_coverage(track),
+        )
+        # A hidden point tends to go the way of those around it, so no patch of a coat takes the wall's paint.
+        hidden = 1 - track.visible
+        weight = hidden + 0.25 * track.visible
+        votes = (hidden * self._guessed_coverage(looks, track, odds) + 0.25 * tracked) / weight
+        odds += NEIGHBOURS_SAY * (weighted_blur(votes, weight, max(odds.shape) / 60) - 0.5)
+
+        guessed = self._guessed_coverage(looks, track, odds)
+        reached = ((sample(self.reach, track.source) > 0) & (grow(track.visible, 2) > 0)) | (guessed > 0)
         # A faint speck away from the rest of the change is a mismatch.
-        covered = np.maximum(spread, self.tracked_coverage(track))
+        covered = np.maximum(guessed, tracked)
         solid = (covered > 0.3) | (box((covered > 0).astype(np.float32), 5) > 0.7)
-        return grow(connected_to(tracked | (spread > 0), solid).view(np.uint8), 1) * np.uint8(255)
+        return odds, grow(connected_to(reached, solid).view(np.uint8), 1) * np.uint8(255)
 
     def _as_soft_as(self, looks: Image, track: Track, active: Image) -> Change:
         near = grow(active, SOFTNESS_CONTEXT)
@@ -109,8 +132,9 @@ class Carrier:
 
     def _compare(self, part: "_Part", where: Pixels) -> tuple[Image, Image]:
         """These pixels' looks, as lit in the key, and how far each is from the key's pixel at its place."""
-        looks = appearance(part.plate[where] * self.exposure) - part.light[where]
-        return looks, length(looks - appearance(sample(self.key_plate, part.source[where]) * self.exposure))
+        looks = part.light[where]
+        looks[:, :3] = appearance(part.plate[where] * self.exposure) - looks[:, :3]
+        return looks, distance(looks[:, :3], appearance(sample(self.key_plate, part.source[where]) * self.exposure))
 
     def _spread_over_hidden(self, part: "_Part", difference: Image, coverage: Image) -> None:
         at = np.nonzero(part.visible < 1)
@@ -118,7 +142,7 @@ class Carrier:
         # On the rim of what the key shows, each full-size pixel decides for itself.
         seen = np.maximum(part.visible[at] * ramp(mismatch, 4.0, 2.0), part.maybe[at] * ramp(mismatch, 1.0, 0.5))
         spread, pixels = (
-            self.spread.at(looks, (part.source[at] + 0.5) / self.scale - 0.5, part.joined[at]),
+            self.spread.at(looks, (part.source[at] + 0.5) / self.scale - 0.5, part.odds[at]),
             part.pixels[at],
         )
         guessed = spread[:, :3] * pixels + spread[:, 4:] * lit(pixels, self.change.black)[:, None]
@@ -142,8 +166,12 @@ class _Part:
     source: Image
     visible: Image  # surely seen in the key
     maybe: Image  # seen, or on the rim of what is
-    joined: Image
-    light: Image
+    odds: Image
+    light: Image  # (h,w,4): the change of light since the key, then roughness
+
+
+def _roughness(looks: Image) -> Image:
+    return roughness(detail(looks[..., 0].copy()))
 
 
 def _tracked(change: Change, part: _Part, shading: Image) -> tuple[Image, Image]:

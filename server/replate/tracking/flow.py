@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, box, pixel_grid, ramp, resize, sample, size_of
+from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of
 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
 WINDOW, STIFFNESS = 5, 0.04
@@ -29,6 +29,11 @@ def optical_flow(first: Image, second: Image) -> Image:
 def detail(plane: Image) -> Image:
     """Texture without the light on it."""
     return cv2.GaussianBlur(plane, (3, 3), 0.7) - box(plane, 11)
+
+
+def roughness(texture: Image) -> Image:
+    """Log of a surface's own texture, without that of its outline. It tells cloth from a wall of its colour."""
+    return np.log(grow(shrink(box(np.abs(texture), 5), 4), 2) + 0.03)
 
 
 def gradients(plane: Image) -> tuple[Image, Image]:

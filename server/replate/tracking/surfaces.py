@@ -11,7 +11,7 @@ PALETTE_SAMPLES = 6000
 
 def palette(looks: Image, count: int) -> Image:
     """(count,3) typical colours. Starts from the most unlike ones, so that small objects get their own."""
-    points = looks.reshape(-1, 3)
+    points = looks.reshape(-1, looks.shape[-1])
     points = points[np.random.default_rng(0).integers(len(points), size=PALETTE_SAMPLES)]
     seeds, gaps = [points[0]], np.full(len(points), np.inf, np.float32)
     for _ in range(count - 1):
@@ -26,8 +26,9 @@ def palette(looks: Image, count: int) -> Image:
 
 def colour_scores(looks: Image, colours: Image) -> Image:
     """(..., count): squared distance to each colour, less the squared length of the look itself."""
-    points = np.ones((looks.size // 3, 4), np.float32)
-    points[:, :3] = looks.reshape(-1, 3)
+    depth = colours.shape[1]
+    points = np.ones((looks.size // depth, depth + 1), np.float32)
+    points[:, :depth] = looks.reshape(-1, depth)
     scores = points @ np.vstack([-2 * colours.T, np.square(colours).sum(1)])
     return scores.reshape(*looks.shape[:-1], len(colours))
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from replate.imaging import Image, Size, blur, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of
 from replate.tracking.affine import surface_motion
-from replate.tracking.appearance import BRIGHTNESS_UNIT, length
+from replate.tracking.appearance import BRIGHTNESS_UNIT, distance, length
 from replate.tracking.flow import follow, gradients, likeness, nudge, optical_flow
 from replate.tracking.guide import Guide
 from replate.tracking.planes import corners, find_planes, plane_sources
@@ -85,15 +85,19 @@ class Tracker:
             places
         )
         drift = sums[..., :3] / (sums[..., 3:4] + 1e-9) * ramp(sums[..., 3:4] / (sums[..., 4:] + 1e-9), 0.25, 0.5)
+        # It changes brightness and saturation; another hue is another surface.
+        hue = frame.half_looks[..., 1:] / (length(frame.half_looks[..., 1:]) + 1)[..., None]
+        drift[..., 1:] = hue * (drift[..., 1] * hue[..., 0] + drift[..., 2] * hue[..., 1])[..., None]
         return overall + broad + drift / np.maximum(length(drift) / MOST_DRIFT, 1)[..., None]
 
     def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> Image:
         """Whether the key shows the same thing. A point `held` from the last frame may have changed more."""
         warped = sample(self.key.layers, source)
-        difference = frame.looks - light - warped[..., :3]
+        looks, expected = frame.looks - light, warped[..., :3]
         # Under a shadow, however deep, the texture still lines up.
-        difference[..., 0] *= ramp(shrink(likeness(frame.texture, warped[..., 3], 7, 0.02), 2), 0.95, 0.3)
-        mismatch = (length(difference) - frame.slack) / (1 + 0.4 * held)
+        forgiven = np.maximum(ramp(shrink(likeness(frame.texture, warped[..., 3], 7, 0.02), 2), 0.3, 0.95), 0.3 * held)
+        looks[..., 0] += forgiven * (expected[..., 0] - looks[..., 0])
+        mismatch = (distance(looks, expected) - frame.slack) / (1 + 0.15 * held)
         width, height = self.size
         inside = cv2.inRange(source, np.full(2, -0.75), np.array([width - 0.25, height - 0.25])) > 0
         agreement = ramp(mismatch, 1.5, 0.8) * inside
