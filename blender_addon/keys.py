@@ -12,6 +12,8 @@ from .plates import working_space
 from .settings import Key
 from .shots import Source, absolute, all_strips
 
+FOLDER = "keys"
+
 
 def usable(source: Source) -> list[Key]:
     """Splitting a strip leaves each part with all the keys, though it may have lost some of their frames."""
@@ -85,8 +87,8 @@ def check_file(key: Key) -> None:
 def open_image(source: Source, key: Key) -> Image:
     """For painting in Blender, which never happens on one of the user's own files."""
     check_file(key)
-    if key.file.path.parent != source.folder / "keys":
-        key.file.absolute = str(_own_copy(source, key.file.path, f"{key.target}_{key.frame}"))
+    if key.file.path.parent != source.folder / FOLDER or _is_shared(key):
+        _set_apart(source, key)
     if images := _images(key):
         if not images[0].is_dirty:
             images[0].reload()
@@ -99,24 +101,46 @@ def open_image(source: Source, key: Key) -> Image:
     return image
 
 
-def release(key: Key) -> None:
+def release(source: Source, key: Key) -> None:
     """Before another program gets the file, so that Blender's older pixels are never saved over its work."""
     check_file(key)
+    if _is_shared(key) and not key.is_loaded:
+        _set_apart(source, key)
     save_paint([key])
     for image in _images(key):
         bpy.data.images.remove(image)
 
 
 def save_paint(keys: list[Key]) -> None:
-    for image in (image for key in keys for image in _images(key) if image.is_dirty):
+    for key in keys:
         try:
-            image.save()
+            for image in _images(key):
+                _save(image, key.file.path)
         except RuntimeError:
-            raise LinkError(f"The paint cannot be saved to {image.filepath}: check the folder and the disk") from None
+            raise LinkError(f"The paint cannot be saved to {key.file.path}: check the folder and the disk") from None
+
+
+def _save(image: Image, path: Path) -> None:
+    # Blender saves a packed image into the .blend file alone, so a clean one may still be newer than our file.
+    if image.packed_file and (image.is_dirty or path.parent.name == FOLDER):
+        image.update()
+        image.save(filepath=str(path), save_copy=True)
+    elif image.is_dirty:
+        image.save()
 
 
 def every_key() -> list[Key]:
     return [key for scene in bpy.data.scenes for strip in all_strips(scene) for key in strip.replate.looks]
+
+
+def _is_shared(key: Key) -> bool:
+    """A copy of a strip has the same key files, until one of the two is painted."""
+    return sum(other.file.path == key.file.path for other in every_key()) > 1
+
+
+def _set_apart(source: Source, key: Key) -> None:
+    save_paint([key])
+    key.file.absolute = str(_own_copy(source, key.file.path, f"{key.target}_{key.frame}"))
 
 
 def _images(key: Key) -> list[Image]:
@@ -125,6 +149,6 @@ def _images(key: Key) -> list[Image]:
 
 def _own_copy(source: Source, start: Path, name: str) -> Path:
     """A new name every time: undo can bring back a removed key, with its paint."""
-    path = source.folder / "keys" / f"{name}_{secrets.token_hex(4)}{start.suffix}"
+    path = source.folder / FOLDER / f"{name}_{secrets.token_hex(4)}{start.suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)
     return shutil.copyfile(start, path)

@@ -40,6 +40,7 @@ class Look:
     modifiers: list[tuple[str, str]]  # name and type
     values: dict[str, Any] = field(default_factory=dict)  # by path within the strip
     curves: list[Curve] = field(default_factory=list)
+    animated: set[str] = field(default_factory=set)  # the paths that have a curve or a driver
 
     @classmethod
     def of(cls, strip: Strip) -> Self:
@@ -52,13 +53,13 @@ class Look:
             keyframes = [{name: _plain(getattr(at, name)) for name in KEYFRAME} for at in curve.keyframe_points]
             modifiers = [(modifier.type, dict(_values(modifier))) for modifier in curve.modifiers]
             look.curves.append(Curve(path, curve.array_index, settings, keyframes, modifiers))
+        look.animated = {path for path, _ in _animation(strip, [*_fcurves(strip.id_data), *_drivers(strip.id_data)])}
         return look
 
     @property
     def fingerprint(self) -> str:
         """The same at every frame, and wherever the strip has been moved to."""
-        animated = {curve.path for curve in self.curves}
-        still = {path: getattr(value, "name", value) for path, value in self.values.items() if path not in animated}
+        still = {at: getattr(value, "name", value) for at, value in self.values.items() if at not in self.animated}
         moving = [
             (curve.path, [(round(at["co"][0] - curve.keyframes[0]["co"][0]), at["co"][1]) for at in curve.keyframes])
             for curve in self.curves
@@ -68,13 +69,13 @@ class Look:
     @property
     def is_see_through(self) -> bool:
         """Whether a copy of the strip that lies below it would show."""
-        values, animated = self.values, {curve.path for curve in self.curves}
+        values = self.values
         return (
             values["blend_type"] not in ("ALPHA_OVER", "REPLACE", "CROSS")
             or values["blend_alpha"] < 1
             or values["multiply_alpha"]
             or bool(values["transform.rotation"])  # its edges are soft
-            or bool(animated & {"blend_alpha", "blend_type", "transform.rotation"})
+            or bool(self.animated & {"blend_alpha", "blend_type", "transform.rotation"})
             or any(kind in ("MASK", "COMPOSITOR") for _, kind in self.modifiers)
         )
 
@@ -103,15 +104,14 @@ class Look:
 
 
 def copy_drivers(source: Strip, target: Strip) -> None:
-    drivers = source.id_data.animation_data.drivers if source.id_data.animation_data else []
+    drivers = _drivers(source.id_data)
     for path, driver in list(_animation(source, drivers)):
-        drivers.from_existing(src_driver=driver).data_path = f"{target.path_from_id()}.{path}"  # type: ignore[union-attr]
+        drivers.from_existing(src_driver=driver).data_path = f"{target.path_from_id()}.{path}"
 
 
 def clear_animation(strip: Strip) -> None:
     """What is left behind would drive the next strip to get the name."""
-    data = strip.id_data.animation_data
-    for curves in (_fcurves(strip.id_data), data.drivers) if data else ():
+    for curves in (_fcurves(strip.id_data), _drivers(strip.id_data)):
         for curve in [curve for curve in curves if curve.data_path.startswith(strip.path_from_id())]:
             curves.remove(curve)
 
@@ -165,6 +165,10 @@ def _fcurves(scene: Scene) -> Any:
     data = scene.animation_data
     bag = action_get_channelbag_for_slot(data.action, data.action_slot) if data and data.action_slot else None
     return bag.fcurves if bag else []
+
+
+def _drivers(scene: Scene) -> Any:
+    return scene.animation_data.drivers if scene.animation_data else []
 
 
 def _animation(strip: Strip, curves: Any) -> Iterator[tuple[str, FCurve]]:

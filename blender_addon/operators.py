@@ -48,7 +48,10 @@ class Connect(bpy.types.Operator):
     bl_idname, bl_label = "replate.connect", "Connect"
 
     def execute(self, context: Any) -> set[str]:
-        session.connect()
+        try:
+            session.connect()
+        except LinkError as error:
+            self.report({"ERROR"}, str(error))
         return {"FINISHED"}
 
 
@@ -90,7 +93,7 @@ class PaintKey(OnKey, bpy.types.Operator):
     def run_on(self, source: Source, key: Key) -> None:
         image = keys.open_image(source, key)
         space = _image_editor().spaces.active
-        space.image, space.ui_mode = image, "PAINT"
+        space.image, space.ui_mode, space.show_region_tool_header = image, "PAINT", True
 
 
 class EditKeyOutside(OnKey, bpy.types.Operator):
@@ -99,7 +102,7 @@ class EditKeyOutside(OnKey, bpy.types.Operator):
     bl_idname, bl_label = "replate.edit_key_outside", "Outside"
 
     def run_on(self, source: Source, key: Key) -> None:
-        keys.release(key)
+        keys.release(source, key)
         try:
             bpy.ops.image.external_edit(filepath=str(key.file.path))
         except RuntimeError:

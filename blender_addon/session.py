@@ -136,9 +136,9 @@ class Session:
         self.runs, self._link = [], None
 
     def _follow_preferences(self) -> None:
-        """Jobs that are running keep their server."""
-        is_in_use = any(run.job and run.job.is_running for run in self.runs)
-        if self._link and self._linked_to != _chosen_server() and not is_in_use:
+        if self._link and self._linked_to != _chosen_server():
+            if any(run.job and run.job.is_running for run in self.runs):
+                raise LinkError("The server was changed while a job runs on the old one: wait for it, or cancel it")
             self._link.close()
             self._link = None
             for run in self.runs:

@@ -54,6 +54,9 @@ def write_media(folder):
         cv2.imwrite(str(folder / f"alpha/{number:03}.png"), np.dstack([picture[..., ::-1], alpha]))
         linear = Layer((picture / np.float32(255)) ** 2.2, rec709())
         write_frame(folder / f"exr/shot.{number:04}.exr", {"picture": linear}, None)
+    cv2.imwrite(str(folder / "deep_0042.png"), numbered(42).astype(np.uint16) * 256)
+    layers = {name: Layer((numbered(42) / np.float32(255)) ** 2.2, rec709()) for name in ("albedo", "irradiance")}
+    write_frame(folder / "layers.exr", layers, None)
     write_movie(folder / "24.mp4", 16)
     write_movie(folder / "30.mp4", 16, rate=30)
     write_movie(folder / "untagged_hd.mp4", 2, size=(1440, 720))

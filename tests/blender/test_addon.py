@@ -10,7 +10,6 @@ CHECKS = [
 ]
 
 
-@pytest.mark.xdist_group("blender")
 @pytest.mark.parametrize(("module", "name"), CHECKS, ids=[name for _, name in CHECKS])
 def test_in_blender(blender, module, name):
     blender.run(module, f"check_{name}")

@@ -9,7 +9,7 @@ from replate.errors import ReplateError
 from replate.v1.local import is_loopback, running_server
 
 Reply = Callable[..., None]
-RECONNECT_SECONDS = 10
+LOCAL_PATIENCE, REMOTE_PATIENCE = 2, 30  # seconds to wait for a server that has gone; nothing restarts the local one
 
 
 class ServerLink:
@@ -20,7 +20,7 @@ class ServerLink:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self._address or None, reconnect_seconds=RECONNECT_SECONDS)
+        return Client(self._address or None, reconnect_seconds=LOCAL_PATIENCE if self.is_local else REMOTE_PATIENCE)
 
     def start(self) -> None:
         if self._is_stopped():

@@ -15,6 +15,7 @@ from desk import (
     editor,
     finish,
     images,
+    in_editor,
     layout,
     movie,
     new_folder,
@@ -160,6 +161,22 @@ def check_a_loaded_file_is_read_afresh_and_never_painted_on():
     assert_patch(watch([13, 17]), BLUE)
 
 
+def check_a_packed_key_and_a_duplicated_strip():
+    strip = short(images("exr"))
+    add_key(15)
+    paint(*PATCH, (1, 0, 0)).pack()
+    with in_editor():
+        bpy.ops.sequencer.duplicate()
+    copy = next(other for other in editor().strips if other != strip)
+    timing.shift(select(copy), 20)
+    paint(*PATCH, (0, 0, 1)).pack()
+    render_edit()
+    select(strip)
+    render_edit()
+    assert_patch(watch([13]), RED)
+    assert_patch(watch([33]), BLUE)
+
+
 def check_an_outside_editor_gets_the_saved_paint():
     short(images())
     key = add_key(15)
@@ -189,6 +206,7 @@ def check_the_result_has_the_sources_look_and_fade():
         strip.blend_alpha = opacity
         strip.keyframe_insert("blend_alpha", frame=frame)
     strip.use_float = True
+    strip.transform.driver_add("scale_y").driver.expression = "frame / 16"
     before = watch(range(13, 18))
     add_key(15)
     edit = render_edit()

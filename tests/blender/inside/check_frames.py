@@ -1,5 +1,6 @@
 """Every kind of strip lands on the right frames, and an unchanged key gives back its source."""
 
+import shutil
 from pathlib import Path
 
 import bpy
@@ -14,6 +15,7 @@ from desk import (
     movie,
     numbers,
     ops,
+    pixels_of,
     refusal,
     render_edit,
     select,
@@ -128,7 +130,26 @@ def check_untagged_hd_movie_and_its_proxy():
     assert edit.use_proxy and edit.proxy.build_50
     proxies = sorted(Path(edit.directory).glob("BL_proxy/images/50/*"))
     assert [path.name[:19] for path in proxies] == [f"{element.filename}_proxy" for element in edit.elements]
-    assert tuple(bpy.data.images.load(str(proxies[0])).size) == (720, 360)
+    ours = pixels_of(bpy.data.images.load(str(proxies[0])))
+    shutil.rmtree(proxies[0].parent)
+    with in_editor():
+        select(edit)
+        bpy.ops.sequencer.rebuild_proxy()
+    assert ours.shape == (360, 720, 4)
+    assert_equal(pixels_of(bpy.data.images.load(str(proxies[0]))), ours)  # just what Blender would build, and where
+
+
+def check_stills_in_layered_exr_and_16_bit_png():
+    """A still is held, so its one frame stands for all."""
+    for start, name in ((1, "layers.exr"), (11, "deep_0042.png")):
+        strip = select(editor().strips.new_image(name, str(MEDIA / name), 1, start))
+        timing.set_visible(strip, range(start, start + 5))
+        before = watch([start, start + 4])
+        assert_equal(numbers(before), [42, 42])
+        add_key(start + 2)
+        render_edit()
+        strip.mute = True
+        assert_alike(watch([start, start + 4]), before)
 
 
 def check_keys_stay_on_their_picture_when_the_strip_moves_or_reverses():

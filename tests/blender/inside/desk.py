@@ -57,7 +57,7 @@ def new_folder():
 def in_editor(kind="SEQUENCE_EDITOR"):
     area = window().screen.areas[0]
     area.type = kind
-    with bpy.context.temp_override(window=window(), area=area):
+    with bpy.context.temp_override(window=window(), area=area, region=area.regions[-1]):
         yield area
 
 
