@@ -59,7 +59,7 @@ def test_multipart_results_obey_nukes_rules(awkward, script, environment, monkey
 
     image, first = read_file(path), oiio.ImageBuf(str(path)).spec()
     layers = collections.Counter(channel.partition(".")[0] for channel in image.planes)
-    assert set(layers) == {*passes, *(("rgba", "matte", "original_albedo") if keys else ())}
+    assert set(layers) == {*passes, *(("rgba", "matte", "confidence", "original_albedo") if keys else ())}
     assert max(layers.values()) <= 4
     assert not RESERVED & set(layers)
     assert (first.full_x, first.full_y, first["PixelAspectRatio"]) == (0, 0, 2)

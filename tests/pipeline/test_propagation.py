@@ -28,6 +28,9 @@ def test_a_part_hidden_in_the_key_takes_its_surfaces_colour():
     assert result.confidence[16] == 1
     assert result.confidence[1] < 0.7
     assert result.next_key < 12
+    confidence = read(result, "confidence", 1)[..., 0]
+    assert confidence[50, 100] == 0  # behind the post in the key
+    assert confidence[50, 78] == confidence[10, 100] == 1
 
 
 def test_a_long_shot_does_not_drift():
@@ -104,3 +107,19 @@ def test_new_texture_follows_the_frames_blur(kernel):
     got, inside = read(result, "edit", 2), shot.on_panel(0, -3)
     blurred = shot.frame(1, cv2.filter2D(lettered(shot), -1, kernel))
     assert psnr(got[inside], blurred[inside]) > psnr(got[inside], shot.frame(1, lettered(shot))[inside]) + 8
+
+
+def test_a_moving_object_gets_its_edit_back_after_being_wholly_hidden():
+    shot, plain = Pan(width=240, speed=0), np.float32([0.6, 0.4, 0.03]) * mottled(28, 28, seed=3)
+    marked = plain.copy()
+    marked[8:20, 8:20] = RED
+
+    def frame(index, card):
+        picture = shot.frame(0)
+        picture[4:32, 10 + 3 * index : 38 + 3 * index] = card
+        picture[:, 44:76] = PURPLE
+        return picture
+
+    plate = write_sequence("plate", [frame(index, plain) for index in range(30)])
+    result = edit(plate, {1: write("key.exr", frame(0, marked))}, frames=(30, 30))
+    assert psnr(read(result, "edit", 30)[4:32, 97:125], marked) > 25

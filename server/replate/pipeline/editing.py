@@ -29,7 +29,12 @@ class Drawn:
 class Edited:
     picture: Image
     matte: Image
-    confidence: float  # the share of the edit that a key shows
+    seen: Image  # (h,w) at the tracking size: a key shows this point
+
+    @property
+    def confidence(self) -> Image:
+        """1 wherever the picture is the plate's or a key's, and 0 where an edit is only inferred."""
+        return 1 - self.matte * (1 - resize(self.seen, size_of(self.matte)))
 
 
 class Editor:
@@ -43,10 +48,10 @@ class Editor:
             matte = (
                 carrier.change.uncropped(carrier.change.coverage) if carrier else np.zeros(plate.shape[:2], np.float32)
             )
-            confidence = 1.0
+            seen = np.ones((1, 1), np.float32)
         else:
             carried = self.propagation.picture(frame, plate)
-            confidence = _tracked_share(carried)
+            seen = carried.seen
             if drawn and carried.coverage.any():
                 self._absorb(frame, plate, carried, drawn)
             picture, matte = plate + carried.difference, carried.coverage
@@ -56,7 +61,7 @@ class Editor:
             weight = tripled(limit)
             picture, matte = np.where(weight == 1, picture, plate + weight * (picture - plate)), matte * limit
         differs = strongest(picture != plate)
-        return Edited(picture, np.maximum(matte.clip(0, 1), differs * np.float32(FAINTEST_COVERAGE)), confidence)
+        return Edited(picture, np.maximum(matte.clip(0, 1), differs * np.float32(FAINTEST_COVERAGE)), seen)
 
     def edit_passes(self, frame: int, plate: Image, passes: Passes) -> Passes:
         limit, edited = self.limit(frame), dict(passes)
@@ -87,11 +92,6 @@ class Editor:
         weight = _edge_fade(crop, plate.shape) * np.float32(min(min(abs(frame - key) for key in keys) / FADE_FRAMES, 1))
         part.difference += weight[..., None] * (absorbed.difference - part.difference)
         part.coverage += weight * (absorbed.coverage - part.coverage)
-
-
-def _tracked_share(carried: Carried) -> float:
-    coverage = resize(carried.coverage, size_of(carried.seen))
-    return float((coverage * carried.seen).sum() / coverage.sum()) if coverage.any() else 1.0
 
 
 def _edge_fade(crop: Crop, shape: tuple[int, ...]) -> Image:

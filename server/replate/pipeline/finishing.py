@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
+import cv2
+
 from replate.imaging import Image, resize
 from replate.media import Frame, Layer, stored, write_frame
-from replate.passes import DATA_PASSES
+from replate.passes import DATA_PASSES, MASKS
 from replate.pipeline.conflicts import Conflicts
 from replate.pipeline.decomposition import Decomposition, Passes
 from replate.pipeline.editing import Editor
@@ -71,10 +73,14 @@ class Finisher:
             return self._with_residual(plate.rgb, passes)
         redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
         edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
-        self.work.notes.confidence[frame] = round(edited.confidence, 3)
-        self.work.notes.guessed[frame] = (1 - edited.confidence) * float(edited.matte[::4, ::4].mean())
+        confidence = edited.confidence
+        guessed = 1 - cv2.mean(confidence)[0]
+        self.work.notes.guessed[frame] = guessed
+        self.work.notes.confidence[frame] = round(1 - guessed / max(cv2.mean(edited.matte)[0], 1e-9), 3)
         passes = self.editor.edit_passes(frame, plate.rgb, passes) if passes else {}
-        return {"edit": edited.picture, "matte": edited.matte} | self._with_residual(edited.picture, passes)
+        return {"edit": edited.picture, "matte": edited.matte, "confidence": confidence} | self._with_residual(
+            edited.picture, passes
+        )
 
     def _raw(self, frame: int, plate: Frame) -> Outputs:
         view, engine = self.work.view, self.work.job.engine
@@ -102,7 +108,7 @@ class Finisher:
         source = self.work.sources.plate
         files: Files = defaultdict(dict)
         for name, pattern in sequence_patterns(self.spec).items():
-            is_data = name in (*DATA_PASSES, "matte")
+            is_data = name in (*DATA_PASSES, *MASKS)
             space, float32 = None if is_data else source.space, source.clip.needs_float and not is_data
             layer = Layer(outputs[name], space, float32, is_plate=name == "edit")
             files[Path(self.work.job.staging, frame_file(pattern, frame))][name] = layer

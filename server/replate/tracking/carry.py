@@ -177,11 +177,18 @@ def _roughness(looks: Image) -> Image:
 def _tracked(change: Change, part: _Part, shading: Image) -> tuple[Image, Image]:
     """The difference and coverage, were every pixel seen in the key."""
     at = cv2.subtract(part.source, np.array(change.origin, float))
-    difference = sample(change.gain, at) * part.pixels
+    coverage = sample(change.coverage, at)
+    difference = _sharply(change.gain, at, 1) * part.pixels
     if change.tint is not None:
-        difference += sample(change.tint, at) * tripled(lit(part.pixels, change.black))
-    if change.texture is not None and (replaced := sample(change.replaced, at) > 0).any():
-        # The sharper filter rings further than the change reaches.
-        texture = sample(change.texture, at, cv2.INTER_CUBIC) * tripled(np.exp(shading) * replaced)
-        difference += texture * (1 + grain(part.pixels, sample(change.before, at), part.visible, change.black))
-    return difference, sample(change.coverage, at)
+        difference += _sharply(change.tint, at, 0) * tripled(lit(part.pixels, change.black))
+    if change.texture is not None and (texture := _sharply(change.texture, at, 0)).any():
+        noise = grain(part.pixels, sample(change.before, at), part.visible, change.black)
+        difference += texture * tripled(np.exp(shading)) * (1 + noise)
+    return cv2.copyTo(difference, (coverage > 0).view(np.uint8)), coverage
+
+
+def _sharply(field: Image, at: Image, base: float) -> Image:
+    """Cubic sampling keeps a key's edges sharp; held near the linear value, it cannot ring beside bright lettering."""
+    smooth = sample(field, at)
+    leeway = 0.2 * np.abs(smooth + base)
+    return smooth + np.clip(sample(field, at, cv2.INTER_CUBIC) - smooth, -leeway, leeway)

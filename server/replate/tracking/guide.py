@@ -8,7 +8,7 @@ import numpy as np
 
 from replate.imaging import Image, Size, box, grow, resize, shrink, size_of
 from replate.tracking.appearance import appearance, grey, length
-from replate.tracking.flow import detail, gradients
+from replate.tracking.flow import detail, gradients, roughness
 from replate.tracking.planes import grip
 
 CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
@@ -36,6 +36,10 @@ class Guide:
         return detail(self.tone)
 
     @cached_property
+    def roughness(self) -> Image:
+        return roughness(self.texture)
+
+    @cached_property
     def grip(self) -> Image:
         return grip(self.texture)
 
@@ -57,8 +61,12 @@ class Guide:
         return 0.25 * length(grow(self.looks, 1) - shrink(self.looks, 1))
 
     @property
+    def size(self) -> Size:
+        return size_of(self.linear)
+
+    @property
     def half_size(self) -> Size:
-        width, height = size_of(self.linear)
+        width, height = self.size
         return max(width // 2, 1), max(height // 2, 1)
 
     @cached_property

@@ -93,7 +93,7 @@ class Spread:
 
     def _shared(self, places: Image, fields: Image) -> Image:
         """What most colours around each place have in common. Paint changes one colour; light changes them all."""
-        sums = self.grid.gather(places, fields, np.full(places.shape[:2], 4, np.float32), {4: 1.0, 16: 0.3})
+        sums = self.grid.gather(places, fields, np.full(places.shape[:2], 4, np.float32), {8: 1.0, 24: 1.0})
         sums = sums.reshape(COLOURS, *self.grid.shape, 8)
         gains, votes = (sums[..., :3] + sums[..., 4:7]) / (sums[..., 7:] + 1e-12), np.minimum(sums[..., 7], 0.004)
         shared = np.zeros((*self.grid.shape, 7), np.float32)
@@ -121,7 +121,15 @@ def edit_odds(looks: Image, covered: Image, visible: Image) -> Image:
     soft = box(looks, 3)
     reached = grow(connected_to(strongest(grow(soft, 1) - shrink(soft, 1)) < 0.8, seen).view(np.uint8), 2) > 0
     edited, unedited = reached & (flooded == 2), reached & (flooded == 1)
-    return box(np.where(edited, np.float32(2), -3 * covered - np.float32(2) * unedited), 3)
+    return box(
+        np.where(
+            edited,
+            np.float32(2),
+            -covered * (3 + 4 * shrink(1 - visible, 3) * ramp(length(looks[..., 1:]), 4.0, 2.0))
+            - np.float32(2) * unedited,
+        ),
+        3,
+    )
 
 
 def _apart(looks: Image, colours: Image) -> Image:

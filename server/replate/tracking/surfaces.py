@@ -65,7 +65,7 @@ class SurfaceGrid:
         rows, columns = self.shape
         cells = np.rint(places).astype(np.intp).reshape(-1, 2)
         bins, weight = cells[:, 1] * columns + cells[:, 0], weight.ravel() / self.cell**2
-        planes = [*(plane * weight for plane in values.reshape(len(bins), -1).T), weight]
+        planes = [*(plane * weight for plane in values.reshape(len(bins), values.shape[-1]).T), weight]
         sums = np.array([np.bincount(bins, plane, self.colours * rows * columns) for plane in planes], np.float32)
         sums = sums.reshape(-1, rows, columns)
         spread = sum(
