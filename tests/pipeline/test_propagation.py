@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pipeline.shots import GREEN, PURPLE, RED, Pan, edit, mottled, psnr, read, write, write_sequence
+from pipeline.shots import GREEN, PURPLE, RED, Pan, edit, half, mottled, psnr, read, write, write_sequence
 
 
 def lettered(shot):
@@ -123,3 +123,21 @@ def test_a_moving_object_gets_its_edit_back_after_being_wholly_hidden():
     plate = write_sequence("plate", [frame(index, plain) for index in range(30)])
     result = edit(plate, {1: write("key.exr", frame(0, marked))}, frames=(30, 30))
     assert psnr(read(result, "edit", 30)[4:32, 97:125], marked) > 25
+
+
+def test_a_plate_of_nothing_but_noise_holds_still_and_is_no_cut():
+    frames = [half(np.random.default_rng(index).random((48, 64, 3))) for index in range(6)]
+    key = frames[0].copy()
+    key[16:32, 24:40] = RED
+    result = edit(write_sequence("plate", frames), {1: write("key.exr", key)})
+    got = read(result, "edit", 6)
+    assert got[19:29, 27:37].mean((0, 1)) == pytest.approx(RED, abs=0.08)
+    assert np.array_equal(got[:10], frames[5][:10])
+    assert result.warnings == []
+
+
+def test_heavy_grain_does_not_lose_the_track():
+    shot = Pan(grain=0.2)
+    result = edit(shot.write(10), {1: write("key.exr", shot.frame(0, lettered(shot)))})
+    soft = [cv2.blur(picture, (3, 3)) for picture in (read(result, "edit", 10), shot.frame(9, lettered(shot)))]
+    assert psnr(*soft) > 33

@@ -25,8 +25,8 @@ from replate.tracking.appearance import appearance, distance
 from replate.tracking.bands import Band, for_each_band
 from replate.tracking.change import Change, lit
 from replate.tracking.edges import Pixels, unmix
-from replate.tracking.flow import detail, roughness
 from replate.tracking.grain import grain
+from replate.tracking.guide import Guide
 from replate.tracking.softness import extra_blur
 from replate.tracking.spread import Fallback, Spread, edit_odds
 from replate.tracking.track import Track, guide_size
@@ -52,9 +52,10 @@ class Carrier:
         self.change, self.key_plate, self.exposure = change, key_plate, exposure
         size = guide_size(change.size)
         self.scale = np.divide(change.size, size, dtype=np.float32)
-        looks = appearance(resize(key_plate, size) * exposure)
-        self.key_tone = looks[..., 0].copy()
-        self.spread = Spread(change, cv2.merge([looks, _roughness(looks)]), fallback)
+        key = Guide(resize(key_plate, size) * exposure)
+        looks = key.looks
+        self.key_tone = key.tone
+        self.spread = Spread(change, cv2.merge([looks, key.roughness]), fallback)
         self.covered = resize(change.uncropped(change.coverage), size)
         self.outline = ramp(grow(self.covered, 1) - shrink(self.covered, 1), 0.3, 0.6)
         self.outline *= ramp(strongest(grow(looks, 1) - shrink(looks, 1)), 0.3, 0.6)
@@ -66,12 +67,12 @@ class Carrier:
     def carry(self, pixels: Image, plate: Image, track: Track) -> Carried:
         carried, size = Carried.nothing(size_of(plate), track.visible), size_of(track.visible)
         light = resize(track.light, size)
-        looks = appearance(resize(plate, size) * self.exposure) - light
-        rough = _roughness(looks)
+        frame = Guide(resize(plate, size) * self.exposure)
+        looks, rough = frame.looks - light, frame.roughness
         odds, active = self._odds_and_reach(cv2.merge([looks, rough]), track)
         # The key's own silhouettes belong to what stood in front then, which may have moved on.
         rim = 1 - sample(self.outline, track.source) * (shrink(track.visible, 4) < 0.5)
-        change = self._as_soft_as(looks, track, active)
+        change = self._as_soft_as(frame.tone, track, active)
         motion = cv2.multiply(track.source - pixel_grid(size), self.scale.astype(float))
         trust = cv2.merge([shrink(track.visible, 1) * rim, grow(track.visible, 2) * rim, track.shading, odds])
         light = cv2.merge([light, rough])
@@ -117,15 +118,14 @@ class Carrier:
         solid = (covered > 0.3) | (box((covered > 0).astype(np.float32), 5) > 0.7)
         return odds, grow(connected_to(reached, solid).view(np.uint8), 1) * np.uint8(255)
 
-    def _as_soft_as(self, looks: Image, track: Track, active: Image) -> Change:
+    def _as_soft_as(self, tone: Image, track: Track, active: Image) -> Change:
         near = grow(active, SOFTNESS_CONTEXT)
         x, y, width, height = cv2.boundingRect(near)
         if not width:
             return self.change
         area = np.s_[y : y + height, x : x + width]
-        tone = looks[area][..., 0] + resize(track.light, size_of(active))[area][..., 0]
         key = sample(self.key_tone, track.source[area], cv2.INTER_CUBIC)
-        covariance = extra_blur(tone, key, shrink(track.visible[area], 2) * (near[area] > 0))
+        covariance = extra_blur(tone[area], key, shrink(track.visible[area], 2) * (near[area] > 0))
         return (
             self.change if covariance is None else self.change.softened(covariance * np.outer(self.scale, self.scale))
         )
@@ -168,10 +168,6 @@ class _Part:
     maybe: Image  # seen, or on the rim of what is
     odds: Image
     light: Image  # (h,w,4): the change of light since the key, then roughness
-
-
-def _roughness(looks: Image) -> Image:
-    return roughness(detail(looks[..., 0].copy()))
 
 
 def _tracked(change: Change, part: _Part, shading: Image) -> tuple[Image, Image]:

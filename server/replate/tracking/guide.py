@@ -6,11 +6,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, box, grow, resize, shrink, size_of
+from replate.imaging import Image, Size, blur, box, grow, resize, shrink, size_of
 from replate.tracking.appearance import appearance, grey, length
 from replate.tracking.flow import detail, gradients, roughness
 from replate.tracking.planes import grip
 
+MOST_NOISE = 0.6
 CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
 
 
@@ -20,8 +21,15 @@ class Guide:
     occluder: Image | None = None  # (H,W) 0..1, from the user's holdout
 
     @cached_property
+    def calm(self) -> Image:
+        """The picture, blurred if its colour noise alone would tell each pixel from its neighbour."""
+        pairs = appearance(self.linear[::8])[..., 1:]
+        noise = float(np.median(length(np.diff(pairs, axis=1)))) if pairs.shape[1] > 1 else 0.0
+        return blur(self.linear, min(noise + noise**2 / 3, 16.0)) if noise > MOST_NOISE else self.linear
+
+    @cached_property
     def looks(self) -> Image:
-        return appearance(self.linear)
+        return appearance(self.calm)
 
     @cached_property
     def grey(self) -> Image:
@@ -71,4 +79,4 @@ class Guide:
 
     @cached_property
     def half_looks(self) -> Image:
-        return appearance(resize(self.linear, self.half_size))
+        return appearance(resize(self.calm, self.half_size))

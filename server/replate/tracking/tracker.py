@@ -16,15 +16,17 @@ from replate.tracking.track import Track
 
 COLOURS = 16
 CUT_SHARE = 0.4  # of the frame; if less can be found in its neighbour, there is a cut between them
+FAINTEST_TEXTURE = 0.02
 INERTIA = np.array([0.004, 0, 0.004], np.float32)  # the hold of a flat pixel on where it was
 
 
 class Tracker:
     def __init__(self, key: Guide) -> None:
         self.key = key
-        self.size, self.half_size = size_of(key.linear), key.half_size
+        self.size, self.half_size = key.size, key.half_size
         self.grid = pixel_grid(self.size)
         self.colours = palette(key.half_looks, COLOURS)
+        self.blank = np.abs(key.texture).max() < FAINTEST_TEXTURE
         self.key_labels = nearest_colour(key.half_looks, self.colours)
         self.surfaces = SurfaceGrid(self.half_size, COLOURS)
 
@@ -32,7 +34,8 @@ class Tracker:
         """The track of `frame`, given that of its neighbour on the key's side."""
         if track.lost:  # try the last place where the key was seen, in case that was a flash or a cutaway
             previous = Guide(sample(self.key.linear, track.source))
-        flow = optical_flow(frame.grey, previous.grey)
+        # With nothing to follow, flow is only noise, and holding still is the best guess.
+        flow = np.zeros_like(self.grid) if self.blank else optical_flow(frame.grey, previous.grey)
         difference = frame.looks - follow(previous.looks, flow)
         difference -= np.median(difference[::8, ::8], axis=(0, 1))
         if (length(resize(difference, coarse_size(self.size))) < 0.5).mean() < CUT_SHARE:
@@ -47,18 +50,25 @@ class Tracker:
         light = resize(half_light, self.size)
         trusted *= self._agreement(frame, source, light, held=trusted)
 
-        source = self._refine(frame, source, light, trusted, labels)
-        trusted *= unsmeared(source)
-        matched = ramp(self._match(frame, source), 0.3, 0.8)
-        hold = sample(self.key.hold, source) * (matched * self._agreement(frame, source, light, trusted))[..., None]
-        hold += INERTIA * shrink(trusted, 1)[..., None]
-        affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
-        source, planar = best_motion(self.key, frame, source, affine, trusted, light, self.surfaces, places)
+        planar = np.ones_like(trusted)
+        if not self.blank:
+            source, planar = self._align(frame, source, light, trusted, labels, places)
 
         visible = self._agreement(frame, source, light, held=trusted) * np.maximum(planar, shrink(unsmeared(source), 1))
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
         return Track(source, visible, shading(self.key, frame, source, visible, light), half_light)
+
+    def _align(
+        self, frame: Guide, source: Image, light: Image, trusted: Image, labels: Image, places: Image
+    ) -> tuple[Image, Image]:
+        source = self._refine(frame, source, light, trusted, labels)
+        trusted = trusted * unsmeared(source)
+        matched = ramp(self._match(frame, source), 0.3, 0.8)
+        hold = sample(self.key.hold, source) * (matched * self._agreement(frame, source, light, trusted))[..., None]
+        hold += INERTIA * shrink(trusted, 1)[..., None]
+        affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
+        return best_motion(self.key, frame, source, affine, trusted, light, self.surfaces, places)
 
     def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> Image:
         """Whether the key shows the same thing. A point `held` from the last frame may have changed more."""
