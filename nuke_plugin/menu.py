@@ -1,3 +1,1 @@
-import replate_nuke.menus
-
-replate_nuke.menus.install()
+__import__("replate_nuke.menus").menus.install()

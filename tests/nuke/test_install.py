@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from replate.cli import app
 from replate.errors import ReplateError
 from replate.install.nuke import install_for_user, write_plugin
+from replate.install.packaging import addon_source
 
 RECORDER = """
 import sys, types
@@ -79,21 +80,31 @@ def test_utf16_is_refused_untouched(tmp_path):
     assert (tmp_path / "init.py").read_text(encoding="utf-16") == "x = 1\n"
 
 
-def test_someone_elses_menu_py_is_never_replaced(tmp_path):
+def test_someone_elses_selftest_is_never_replaced(tmp_path):
     folder = tmp_path / "tools"
     folder.mkdir()
-    (folder / "menu.py").write_text("mine")
+    (folder / "selftest.py").write_text("mine")
     with pytest.raises(ReplateError, match="is not replate's"):
         write_plugin(folder)
     assert [path.read_text() for path in folder.iterdir()] == ["mine"]
 
 
-def test_reinstalling_drops_old_modules_and_keeps_other_files(tmp_path):
+def test_reinstalling_drops_old_modules_and_keeps_all_that_a_studio_added(tmp_path):
+    (tmp_path / "menu.py").write_text("before = 1")
     write_plugin(tmp_path)
-    for name in ("replate_nuke/old.py", "init.py"):
-        (tmp_path / name).touch()
+    menu = (tmp_path / "menu.py").read_text() + "after = 2\n"
+    theirs = {"menu.py": menu, "init.py": "x = 1", "Python/StartupUI/studio.py": "y = 1"}
+    for name, text in {**theirs, "replate_nuke/old.py": ""}.items():
+        (tmp_path / name).write_text(text)
     write_plugin(tmp_path)
-    assert [(tmp_path / name).exists() for name in ("replate_nuke/old.py", "init.py")] == [False, True]
+    assert {name: (tmp_path / name).read_text() for name in theirs} == theirs
+    assert (menu.startswith("before = 1\n"), menu.count("install()")) == (True, 1)
+    assert not (tmp_path / "replate_nuke/old.py").exists()
+
+
+def test_every_file_of_the_plugin_is_installed(plugin):
+    source = addon_source("nuke_plugin")
+    assert not [path for path in source.rglob("*.py") if not (plugin / path.relative_to(source)).is_file()]
 
 
 def test_the_command(tmp_path, monkeypatch):
