@@ -11,7 +11,7 @@ from .keys import add_key, remove_key
 from .node import create, replate_nodes
 from .relight import build_relight_graph
 from .session import cancel, poll, use_server, wait
-from .status import is_stale
+from .staleness import is_stale
 from .submit import decompose, preview, render_edit
 from .versions import load_result, set_version
 

@@ -15,6 +15,7 @@ from .hostlink import LinkError, Result
 Node = Any
 COLUMN, ROW = 130, 70  # spacing in the node graph
 RGB = ("red", "green", "blue")
+GROUPS = ("Group", "LiveGroup")
 
 
 class Cancelled(LinkError):
@@ -78,8 +79,8 @@ def rgb(layer: str = "rgba") -> list[str]:
 
 
 def literal_folder(folder: Path) -> Path:
-    """File knobs run [...] as TCL, and take # and % for frames or views."""
-    found = re.search(r"[\[\]#%\\]", folder.as_posix())
+    """File knobs run [...] and $name as TCL, and take # and % for frames or views."""
+    found = re.search(r"[\[\]#%\\]|\$(?=[\w{:(])", folder.as_posix())
     if found:
         raise LinkError(f"Nuke would misread the {found[0]} in {folder}: choose another folder for results")
     return folder
@@ -100,18 +101,29 @@ def past_dots(node: Node | None) -> Node | None:
     return node
 
 
-def upstream(node: Node) -> Iterator[Node]:
-    """The node and all that it depends on, by wires, by expressions and inside Groups, in a repeatable order."""
-    seen, waiting = set(), [node]
+def upstream(*outputs: Node | None) -> Iterator[Node]:
+    """The nodes and all that they depend on, by wires, by expressions and inside Groups, in a repeatable order.
+
+    A Group that only an expression leads to stands for its knobs alone: it may hold the node that asks, or be it.
+    """
+    seen, followed = set(), set()
+    waiting = [(node, True) for node in outputs]
     while waiting:
-        node = waiting.pop()
-        if node is None or node.Class() == "Root" or node.fullName() in seen:
+        node, by_wire = waiting.pop()
+        if node is None or node.Class() == "Root" or (node.fullName(), by_wire) in followed:
             continue
-        seen.add(node.fullName())
-        yield node
-        waiting += sorted(node.dependencies(nuke.EXPRESSIONS), key=lambda linked: linked.fullName())
-        waiting += [node.input(number) for number in range(node.inputs())]
-        if node.Class() in ("Group", "LiveGroup"):
-            waiting += nuke.allNodes("Output", node)
-        elif node.Class() == "Input" and node.parent().Class() != "Root":
-            waiting.append(node.parent().input(int(node["number"].value())))
+        followed.add((node.fullName(), by_wire))
+        if node.fullName() not in seen:
+            seen.add(node.fullName())
+            yield node
+            links = sorted(node.dependencies(nuke.EXPRESSIONS), key=lambda linked: linked.fullName())
+            waiting += [(linked, False) for linked in links]
+        if by_wire or node.Class() not in GROUPS:
+            waiting += [(source, by_wire) for source in _sources(node)]
+
+
+def _sources(node: Node) -> list[Node | None]:
+    if node.Class() == "Input" and node.parent().Class() != "Root":
+        return [node.parent().input(int(node["number"].value()))]
+    inside = nuke.allNodes("Output", node) if node.Class() in GROUPS else []
+    return [*map(node.input, range(node.inputs())), *inside]

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import nuke
 
-from .colour import is_unconverted
+from .colour import SRGB_NAMES, read_as, working_space
 from .dag import Cancelled, Node, channel_copies, make, past_dots, rgb, set_knobs, unrecorded
 from .hostlink import LinkError
 
 PADDING = re.compile(r"#+|%0?([0-9]*)d")
 # Any less would round a graph's pixels, where the edit has to return them exactly.
 PICTURE_TYPE, MASK_TYPE = "32 bit float", "16 bit half"
+PAINTED_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 def frame_path(pattern: str, frame: int) -> Path:
@@ -39,16 +40,32 @@ def full_size() -> Iterator[None]:
 
 def plain_path(source: Node, frames: range) -> str | None:
     """A Read's own files, if the server would read from them exactly what Nuke shows on those frames."""
-    node = past_dots(source)
-    if node is None or node.Class() != "Read" or node["disable"].value() or len(nuke.views()) > 1:
+    node = _lone_read(source)
+    if node is None:
         return None
     path = Path(nuke.filename(node) or "")
     is_sequence = path.is_absolute() and path.suffix.lower() == ".exr" and len(PADDING.findall(path.name)) == 1
     as_numbered = not node["frame"].value() and node["first"].value() <= frames[0] <= frames[-1] <= node["last"].value()
     # In this order: a Read names its default colour space only once it has opened a file.
-    if not (is_sequence and as_numbered and set(rgb()) <= set(node.channels()) and is_unconverted(node)):
+    if not (is_sequence and as_numbered and set(rgb()) <= set(node.channels()) and read_as(node) == working_space()):
         return None
     return str(path) if all(frame_path(str(path), frame).is_file() for frame in frames) else None
+
+
+def painted_file(source: Node) -> Path | None:
+    """A Read's one sRGB picture. Only from the file can the server tell its rounding, clipping and noise from paint."""
+    node = _lone_read(source)
+    if node is None:
+        return None
+    path = Path(nuke.filename(node) or "")
+    is_picture = path.is_absolute() and path.suffix.lower() in PAINTED_SUFFIXES and path.is_file()
+    return path if is_picture and node.channels() and read_as(node) in SRGB_NAMES else None  # channels() opens it
+
+
+def _lone_read(source: Node) -> Node | None:
+    node = past_dots(source)
+    is_read = node is not None and node.Class() == "Read" and not node["disable"].value()
+    return node if is_read and len(nuke.views()) == 1 else None
 
 
 def sequence_path(folder: Path, name: str) -> str:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import nuke
 
-from .dag import COLUMN, ROW, Node, make, read_sequence, undoable, upstream
+from .dag import COLUMN, ROW, Node, make, past_dots, read_sequence, undoable, upstream
 from .hostlink import PASSES, LinkError, Result, read_result
 from .knobs import KEY_SOURCES
 from .node import PICTURE, Key, check_frame, input_number, keys_of, live_keys, plate_of
 from .state import decode, encode, history, shown
 
 PAINTED_ON = "painted_on"
+BRUSHES = ("brush", "eraser", "clone", "reveal", "blur", "sharpen", "smear", "dodge", "burn")
+# The picture is the same on every frame, so a stroke must count wherever the playhead was. By default it lasts one.
+TOOLBOX = "brush {" + " ".join(f"{{{tool} ltt 0}}" for tool in BRUSHES) + "}"
 
 
 def add_key(node: Node, frame: int, source: str = "plate") -> Node:
@@ -29,7 +33,8 @@ def add_key(node: Node, frame: int, source: str = "plate") -> Node:
             plate = read_sequence(parent, result, "edit" if source == "result" else source, at=(x, y - ROW * 4))
         hold = make(parent, "FrameHold", plate, at=(x, y - ROW * 2))
         (hold.knob("firstFrame") or hold["first_frame"]).setValue(frame)
-        paint = make(parent, "RotoPaint", hold, at=(x, y - ROW), label=f"key {key}")
+        paint = make(parent, "RotoPaint", hold, at=(x, y - ROW), label=f"key {key}", cliptype="bbox")
+        paint["toolbox"].fromScript(TOOLBOX)
         socket = make(node, "Input", at=(COLUMN * column, 0), name=key.name)
         if result and source in PASSES:
             socket.addKnob(nuke.String_Knob(PAINTED_ON, "painted on"))
@@ -52,6 +57,19 @@ def remove_key(node: Node, frame: int, source: str = "plate") -> None:
             node.setInput(input_number(node, other.name), feed)
 
 
+def check_holds(node: Node) -> None:
+    """A key that skips nodes added above the plate input differs from the plate everywhere, and would undo them."""
+    plate: Node = past_dots(plate_of(node))
+    above = list(upstream(plate))
+    for key, feed in live_keys(node).items():
+        nodes = list(upstream(feed))
+        for hold in nodes if plate not in nodes else ():
+            if hold.Class() == "FrameHold" and hold not in above and past_dots(hold.input(0)) in above:
+                raise LinkError(
+                    f"The key {key} bypasses {plate.name()}, so the edit would undo it: connect {hold.name()} to it"
+                )
+
+
 def painted_on(node: Node) -> Path | None:
     """The decomposition under the node's pass keys. The server takes each as a change against it."""
     under = {key: _under(node, key, feed) for key, feed in live_keys(node).items() if key.part != PICTURE}
@@ -62,11 +80,13 @@ def painted_on(node: Node) -> Path | None:
 
 
 def _under(node: Node, key: Key, feed: Node) -> Path:
-    """The key's Read may have been pointed at a later version, or replaced by a file painted elsewhere."""
-    versions = {Path(run.folder) for run in history(node).versions if run.kind == "decompose"}
+    """The key's Read may have been pointed at another decomposition, or replaced by a file painted elsewhere."""
     files = (Path(nuke.filename(read) or "") for read in upstream(feed) if read.Class() == "Read")
-    found = [file.parent.parent for file in files if file.parent.name == key.part and file.parent.parent in versions]
-    return found[0] if found else Path(decode(node.node(key.name)[PAINTED_ON].value(), node.name())["folder"])
+    for folder in (file.parent.parent for file in files if file.parent.name == key.part):
+        with suppress(LinkError):
+            if read_result(folder).kind == "decompose":
+                return folder
+    return Path(decode(node.node(key.name)[PAINTED_ON].value(), node.name())["folder"])
 
 
 def _key(frame: int, source: str) -> Key:

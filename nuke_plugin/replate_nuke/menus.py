@@ -8,10 +8,11 @@ from functools import cache
 import nuke
 
 from . import buttons, panel, session
-from .qt import QtCore
+from .qt import QtCore, QtWidgets
 
 POLL_MS = 500
-IDLE_PER_POLL = 50  # a large script is polled less often, to keep the interface quick
+SECONDS_PER_NODE = 0.02
+IDLE_PER_POLL = 10  # a large script is polled less often, to keep the interface quick
 
 
 @cache
@@ -37,9 +38,16 @@ def start_polling() -> QtCore.QTimer:
     return timer
 
 
+def _is_in_use() -> bool:
+    """A stroke, a drag or a dialog's script has an undo step open, which a result must not join."""
+    application = QtWidgets.QApplication
+    return bool(application.mouseButtons()) or application.activeModalWidget() is not None
+
+
 def _poll(timer: QtCore.QTimer) -> None:
     started = time.monotonic()
     try:
-        session.poll()
+        if not _is_in_use():
+            session.poll(SECONDS_PER_NODE)
     finally:
         timer.start(min(max(POLL_MS, round((time.monotonic() - started) * 1000 * IDLE_PER_POLL)), 20 * POLL_MS))

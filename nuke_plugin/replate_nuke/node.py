@@ -65,7 +65,10 @@ def replate_nodes(group: Node | None = None) -> list[Node]:
 
 
 def input_number(node: Node, name: str) -> int:
-    return int(node.node(name)["number"].value())
+    socket = node.node(name)
+    if socket is None:
+        raise LinkError(f"{node.name()} has lost the Input named {name} inside it: put it back, or make a new node")
+    return int(socket["number"].value())
 
 
 def connected(node: Node, name: str) -> Node | None:
@@ -92,7 +95,7 @@ def live_keys(node: Node) -> dict[Key, Node]:
 
 def frames_of(node: Node) -> range:
     if not node["use_limit"].value():
-        return _plate_frames(node)
+        return plate_frames(node)
     first, last = int(node["first"].value()), int(node["last"].value())
     if first > last:
         raise LinkError(f"{node.name()}'s range {first}-{last} runs backwards: put the first frame first")
@@ -101,7 +104,7 @@ def frames_of(node: Node) -> range:
 
 def check_frame(node: Node, frame: int) -> None:
     """Past its ends a plate is only held, and every frame out to there would have to be rendered."""
-    has = _plate_frames(node)
+    has = plate_frames(node)
     if frame not in has and frame not in frames_of(node):
         raise LinkError(
             f"Frame {frame} is outside {node.name()}'s plate, {has[0]}-{has[-1]}: "
@@ -109,7 +112,7 @@ def check_frame(node: Node, frame: int) -> None:
         )
 
 
-def _plate_frames(node: Node) -> range:
+def plate_frames(node: Node) -> range:
     return range(plate_of(node).firstFrame(), plate_of(node).lastFrame() + 1)
 
 

@@ -28,6 +28,17 @@ def register(create: bool = False) -> Any:
 def show() -> None:
     if nuke.getPaneFor(PANEL_ID) is None:
         register(create=True).addToPane(nuke.getPaneFor("Properties.1"))
+    for widget in QtWidgets.QApplication.allWidgets():
+        if widget.objectName() == PANEL_ID:
+            _bring_forward(widget)
+
+
+def _bring_forward(widget: QtWidgets.QWidget) -> None:
+    """It is usually a tab behind the properties that hold the button."""
+    while (parent := widget.parentWidget()) is not None:
+        if isinstance(parent, QtWidgets.QStackedWidget):
+            parent.setCurrentWidget(widget)
+        widget = parent
 
 
 def _label() -> QtWidgets.QLabel:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import nuke
 
+from . import cleaning
 from .dag import Node
 from .hostlink import INPUTS, Job, Link, LinkError, Result
 from .node import replate_nodes
@@ -27,18 +27,21 @@ def use_server(address: str = "", *, shared_storage: bool = False) -> None:
     link = Link(address, shared_storage=shared_storage)
 
 
-def poll() -> None:
-    """Takes in the server's news, picks up the jobs of a reopened script, and brings every node up to date."""
+def poll(seconds: float | None = None) -> None:
+    """Takes in the server's news, picks up the jobs of a reopened script, and brings every node up to date.
+
+    `seconds` limits each node's search for changes upstream, which the next call carries on.
+    """
     if nuke.executing():  # a render's progress bar lets timers run
         return
     for job in link.poll():
         if job.state in ("succeeded", "cancelled"):  # a failed job keeps them, for `replate jobs retry`
-            shutil.rmtree(job.folder / INPUTS, ignore_errors=True)
+            cleaning.discard(job.folder / INPUTS)
     for node in _open_nodes():
         try:
             for run in history(node).jobs:
                 _settle(node, run, job_of(run))
-            refresh(node)
+            refresh(node, seconds)
         except LinkError as error:
             show_trouble(node, error)
     for call in after_poll:
@@ -49,6 +52,7 @@ def wait(job: Job, timeout: float | None = None) -> Result:
     """For scripts: blocks until the job has landed on its node, and raises unless it succeeded."""
     link.wait(job, timeout)
     poll()
+    cleaning.finish()
     if job.result is None:
         raise LinkError(job.describe())
     return job.result

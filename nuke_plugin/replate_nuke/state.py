@@ -26,6 +26,7 @@ class Run:
     kind: str  # decompose, edit or preview
     view: str
     fingerprint: str = ""  # of the graph that was submitted; empty for a result made elsewhere
+    submitted: float = 0  # seconds since 1970
     lost: str = ""  # why the running job is out of sight
     label: str = ""  # in the version menu
     notes: list[str] = field(default_factory=list)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import nuke
 
-from . import fingerprint
 from .dag import Node, unrecorded
 from .hostlink import file_name
 from .knobs import NO_VERSION
 from .node import keys_of
+from .staleness import is_stale
 from .state import history, shown
 
 ERROR_COLOUR = "#ff8a80"
@@ -22,13 +22,8 @@ WRAP = 70
 updating = threading.Lock()  # held while a change to the version menu is ours, and not the artist's
 
 
-def is_stale(node: Node) -> bool:
-    """Whether the inputs or settings have changed since the shown version was submitted."""
-    run = shown(node)
-    return bool(run and run.fingerprint and run.fingerprint != fingerprint.of_job(node, run.kind))
-
-
-def refresh(node: Node) -> None:
+def refresh(node: Node, seconds: float | None = None) -> None:
+    """`seconds` limits the search for changes upstream."""
     past, run = history(node), shown(node)
     label = run.label if run else NO_VERSION
     menu = list(dict.fromkeys([NO_VERSION, *(version.label for version in past.versions), label]))
@@ -38,7 +33,7 @@ def refresh(node: Node) -> None:
             node["version"].setValues(menu)
     status = [
         *([label] if run else []),
-        *(["STALE"] if is_stale(node) else []),
+        *(["STALE"] if is_stale(node, seconds) else []),
         *(f"{'LOST' if job.lost else 'rendering'} {file_name(Path(job.folder).name)}" for job in past.jobs),
         *(["last job FAILED"] if past.error else []),
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import Any
 
 import nuke
 
-from . import fingerprint, session
+from . import cleaning, fingerprint, session
 from .colour import working_space
 from .dag import Node, literal_folder
-from .export import full_size, plain_path, render_mask, render_picture, sequence_path
+from .export import frame_path, full_size, painted_file, plain_path, render_mask, render_picture, sequence_path
 from .hostlink import INPUTS, Job, LinkError, file_name, new_version
-from .keys import painted_on
-from .node import check_frame, connected, frames_of, live_keys, plate_of, view_of
+from .keys import check_holds, painted_on
+from .node import PICTURE, Key, check_frame, connected, frames_of, live_keys, plate_of, view_of
 from .state import Run, changing_history
 from .status import refresh
 from .wiring import ALL_PASSES
@@ -58,19 +59,30 @@ def _edit(node: Node, only: int | None, options: dict[str, Any]) -> Job:
     needed = [frames[0], frames[-1], *(key.frame for key in keys), *([] if only is None else [only])]
     for frame in needed:
         check_frame(node, frame)
+    check_holds(node)
     span = range(min(needed), max(needed) + 1)
     masks = tuple(name for name in ("matte", "holdout") if connected(node, name) is not None)
     with _new_run(node, "edit" if only is None else "preview") as folder:
         shot = _export_shot(node, folder / INPUTS, span, masks) if only is None else _preview_shot(node, span, masks)
-        files: dict[int, dict[str, str]] = {}
+        files: dict[int, dict[str, Path]] = {}
         for key, source in keys.items():
-            pattern = sequence_path(folder / INPUTS, key.name)
-            render_picture(source, pattern, range(key.frame, key.frame + 1), view_of(node))
-            files.setdefault(key.frame, {})[key.part] = pattern.replace("####", f"{key.frame:04d}")
+            files.setdefault(key.frame, {})[key.part] = _export_key(key, source, folder / INPUTS, view_of(node))
+        all_rendered = all(path.suffix == ".exr" for parts in files.values() for path in parts.values())
         settings = _settings(node, frames)
-        settings.update(shot, region=node["region"].value(), key_colorspace=settings["colorspace"])
+        settings.update(shot, region=node["region"].value())
+        if all_rendered:  # or else each key takes its own tag, and a rendered one has the plate's space
+            settings["key_colorspace"] = settings["colorspace"]
         settings.update(passes=ALL_PASSES if node["passes"].value() else ())
         return session.link.edit(folder, keys=files, passes_from=passes_from, preview=only, **{**settings, **options})
+
+
+def _export_key(key: Key, source: Node, folder: Path, view: str) -> Path:
+    painted = painted_file(source) if key.part == PICTURE else None
+    if painted:
+        return Path(shutil.copyfile(painted, folder / f"{key.name}{painted.suffix}"))
+    pattern = sequence_path(folder, key.name)
+    render_picture(source, pattern, range(key.frame, key.frame + 1), view)
+    return frame_path(pattern, key.frame)
 
 
 def _settings(node: Node, frames: range) -> dict[str, Any]:
@@ -100,7 +112,7 @@ def _new_run(node: Node, kind: str) -> Iterator[Path]:
             raise LinkError(f"{folder} cannot be written to ({error.strerror}): choose another folder") from None
         raise
     with changing_history(node) as changed:
-        changed.jobs.append(Run(str(folder), kind, view, fingerprint.of_job(node, kind)))
+        changed.jobs.append(Run(str(folder), kind, view, fingerprint.of_job(node, kind), time.time()))
         changed.error = ""
     refresh(node)
 
@@ -121,12 +133,14 @@ def _export_shot(
 
 def _preview_shot(node: Node, frames: range, masks: tuple[str, ...]) -> dict[str, str]:
     """Previews share one render of the plate and masks for as long as those are unchanged."""
-    folder = results_folder(node) / PREVIEWS / PREVIEW_INPUTS
+    previews = results_folder(node) / PREVIEWS
     sources = [connected(node, name) for name in ("plate", *masks)]
-    done = folder / fingerprint.of_graphs(sources, masks, frames, view_of(node), plain_path(sources[0], frames))
-    if not done.exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-    paths = _export_shot(node, folder, frames, masks, reuse=done.exists())
-    done.touch()
+    folder = previews / PREVIEW_INPUTS / fingerprint.of_pixels(sources, masks, frames, view_of(node))
+    running = [job for job in session.link.jobs.values() if job.is_running and job.stage != "cancelling"]
+    if all(job.folder.parent != previews for job in running):  # a copy of the node may have the same folder
+        for old in [old for old in folder.parent.glob("[!.]*") if old != folder]:
+            cleaning.discard(old)
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = _export_shot(node, folder, frames, masks, reuse=(folder / "done").exists())
+    (folder / "done").touch()
     return paths

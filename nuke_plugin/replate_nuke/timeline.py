@@ -9,7 +9,7 @@ from typing import Any
 import hiero.core
 
 from . import session
-from .colour import resolved
+from .colour import names_for, resolved
 from .dag import literal_folder
 from .export import PADDING
 from .hostlink import DATA_PASSES, Job, LinkError, Result, file_name, new_version
@@ -17,15 +17,9 @@ from .state import decode, encode
 
 Item = Any
 TAG = "Replate job"
-# What Nuke's own configurations call the spaces that results come back in.
-NUKE_NAMES = {
-    "Linear Rec.709 (sRGB)": ("Utility - Linear - sRGB",),
-    "Linear Rec.2020": ("Utility - Linear - Rec.2020",),
-    "ACEScg": ("ACES - ACEScg",),
-    "ACES2065-1": ("ACES - ACES2065-1",),
-}
 
-_waiting: list[tuple[Item, Any]] = []  # with the tag that holds each one's job
+_waiting: list[tuple[Any, Item, str]] = []  # project, item, and the note of the tag that holds its job
+_ended: set[str] = set()  # notes
 
 
 def decompose_item(item: Item, folder: str | Path | None = None, **options: Any) -> Job:
@@ -46,30 +40,42 @@ def edit_item(item: Item, keys: Mapping[int, str | Path], folder: str | Path | N
 def attach_jobs(project: Any) -> None:
     """Picks up the jobs that were running when the project was saved."""
     items = (item for sequence in project.sequences() for track in sequence.videoTracks() for item in track.items())
-    _waiting.extend((item, tag) for item in items for tag in item.tags() if tag.name() == TAG)
+    tagged = [(project, item, tag.note()) for item in items for tag in item.tags() if tag.name() == TAG]
+    _waiting.extend([entry for entry in tagged if entry not in _waiting])
 
 
 def detach_jobs(project: Any) -> None:
-    _waiting[:] = [(item, tag) for item, tag in _waiting if item.project() != project]
+    _waiting[:] = [entry for entry in _waiting if entry[0] != project]
 
 
 def land_finished() -> None:
-    for item, tag in list(_waiting):
+    for entry in list(_waiting):
+        project, item, note = entry
         try:
-            sent = decode(tag.note(), item.name())
+            sent = decode(note, item.name())
         except LinkError:
-            _waiting.remove((item, tag))
+            _waiting.remove(entry)
             raise
         job = session.link.job(sent["folder"]) or session.link.attach(sent["folder"])
-        if job.state in ("running", "lost") or not item.parentTrack():  # an undo may yet bring the item back
+        if job.state in ("running", "lost"):
             continue
-        _waiting.remove((item, tag))
-        item.removeTag(tag)  # a step of its own, so that undoing the new track does not revive the job
-        try:
-            if job.result:
-                session.remarks[job.folder] = _land(item, sent["media"], job.result)
-        except LinkError as error:
-            session.remarks[job.folder] = [str(error)]
+        if note not in _ended:  # the razor may have cut the item into several, which the next poll serves
+            _ended.add(note)
+            attach_jobs(project)
+        if item.parentTrack():  # or else an undo may yet bring it back
+            _waiting.remove(entry)
+            _settle(item, note, sent["media"], job)
+
+
+def _settle(item: Item, note: str, media: str, job: Job) -> None:
+    for tag in item.tags():  # an undo may have removed it
+        if tag.note() == note:
+            item.removeTag(tag)  # a step of its own, so that undoing the new track does not revive the job
+    try:
+        remarks = _land(item, media, job.result) if job.result else []
+    except LinkError as error:
+        remarks = [str(error)]
+    session.remarks[job.folder] = list(dict.fromkeys([*session.remarks.get(job.folder, []), *remarks]))
 
 
 def _media(item: Item) -> str:
@@ -102,7 +108,8 @@ def _new_version(item: Item, folder: str | Path | None) -> Path:
 def _remember(item: Item, job: Job) -> Job:
     tag = hiero.core.Tag(TAG)
     tag.setNote(encode({"folder": str(job.folder), "media": _media(item)}))
-    _waiting.append((item, item.addTag(tag)))
+    item.addTag(tag)
+    _waiting.append((item.project(), item, tag.note()))
     return job
 
 
@@ -120,7 +127,7 @@ def _land(item: Item, media: str, result: Result) -> list[str]:
             remarks += _set_colour(clip, name, result)
             track = _new_track(item, clip, f"{item.name()} {result.folder.name} {name}", first, last, start)
             track.setEnabled(is_edit)  # passes must not change the cut's picture
-    return list(dict.fromkeys(remarks))
+    return remarks
 
 
 def _about_tracks_above(item: Item, first: int, last: int) -> list[str]:
@@ -138,8 +145,7 @@ def _set_colour(clip: Any, name: str, result: Result) -> list[str]:
         clip.readNode()["raw"].setValue(True)
         return []
     available = clip.getAvailableOcioColourTransforms()
-    # "linear" is Nuke's default configuration, which has curves but no primaries.
-    for space in (result.colorspace, *NUKE_NAMES.get(result.colorspace, ()), "linear"):
+    for space in names_for(result.colorspace, available):
         if space in available:
             clip.setSourceMediaColourTransform(space)
             return []

@@ -5,10 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from .dag import Node, literal_folder, undoable
+import nuke
+
+from .colour import names_for, working_space
+from .dag import Node, literal_folder, read_sequence, undoable
+from .export import full_size
 from .hostlink import LinkError, Result, file_name, read_result
 from .knobs import NO_VERSION
-from .node import view_of
+from .node import plate_frames, plate_of, view_of
 from .state import Run, changing_history, history, set_shown, shown
 from .status import refresh
 from .wiring import wire
@@ -32,20 +36,49 @@ def load_result(node: Node, folder: str | Path) -> None:
     result = read_result(literal_folder(Path(folder).absolute()))
     if result.kind not in ("decompose", "edit") or len(set(result.sequences.values())) < len(result.sequences):
         raise LinkError(f"{folder} is a render or is multipart: open its files with a Read node")
+    _check_fit(node, result)
     _show(node, _add(node, Run(str(result.folder), result.kind, view_of(node)), result))
     refresh(node)
 
 
 def land(node: Node, job: Run, result: Result) -> None:
-    """Passes alone never take the place of an edit that is in the comp."""
+    """An edit that is in the comp never gives way to passes alone, or to a slower job that was submitted before it."""
     run, current = _add(node, job, result), shown(node)
-    if run.kind != "decompose" or current is None or current.kind == "decompose":
-        _show(node, run)
+    if current and run.kind == "decompose" and current.kind != "decompose":
+        return
+    if current and current.kind == "edit" and run.submitted < current.submitted:
+        return
+    _show(node, run)
 
 
 def notes_on(result: Result) -> list[str]:
     advice = [] if result.next_key is None else [f"One more key would help most at frame {result.next_key}."]
     return [*result.warnings, *advice]
+
+
+def _check_fit(node: Node, result: Result) -> None:
+    """Its pixels are laid on the plate's as they are."""
+    plate = plate_of(node)
+    with full_size():
+        read = read_sequence(node, result, next(iter(result.sequences)))  # `result.size` would count any overscan
+        found = _format_of(read)
+        nuke.delete(read)
+        wanted, frames = _format_of(plate), plate_frames(node)
+    if found != wanted or result.frames[0] > frames[-1] or result.frames[-1] < frames[0]:
+        raise LinkError(
+            f"{result.folder} is {found} on frames {result.frames[0]}-{result.frames[-1]}, and the plate is {wanted} "
+            f"on {frames[0]}-{frames[-1]}: connect the plate that it was made from, or open its files with a Read node"
+        )
+    space = node["working_space"].value().strip() or working_space()
+    if space not in names_for(result.colorspace, nuke.root()["workingSpaceLUT"].values()):
+        raise LinkError(
+            f"{result.folder} is in {result.colorspace}, and the script works in {space}: open its files with a Read "
+            f"node, or if those are one space, set the working space in Settings to {result.colorspace}"
+        )
+
+
+def _format_of(node: Node) -> str:
+    return f"{node.width()}x{node.height()}"
 
 
 def _add(node: Node, job: Run, result: Result) -> Run:

@@ -42,7 +42,8 @@ def _with_result(group: Node, stream: Node, result: Result) -> Node:
         read = read_sequence(group, result, name, at=(-COLUMN, ROW * row), name=f"read_{name}", postage_stamp=False)
         copies = channel_copies(rgb(), LAYERS.get(name, rgb()))
         stream = make(group, "Copy", stream, read, at=(0, ROW * row), name=f"add_{name}", **copies)
-        stream["disable"].setExpression(f"frame < {result.frames[0]} || frame > {result.frames[-1]}")
+        # Motion blur and retimes ask for the times between frames.
+        stream["disable"].setExpression(f"frame < {result.frames[0] - 0.5} || frame > {result.frames[-1] + 0.5}")
         if name == "edit":
             stream["mix"].setExpression("parent.mix")
     return stream

@@ -21,6 +21,7 @@ ROOT: Facts = {
     "first_frame": ("number", 1),
     "last_frame": ("number", 100),
     "proxy": OFF,
+    "format": ("other", ""),
     "workingSpaceLUT": ("menu", ("linear",)),
 }
 CLASSES: dict[str, Facts] = {
@@ -33,6 +34,7 @@ CLASSES: dict[str, Facts] = {
         **MOST_NODES,
         **dict.fromkeys(("first", "last", "origfirst", "origlast"), ("number", 1)),
         "file": FILE,
+        "proxy": FILE,
         "raw": OFF,
         "colorspace": COLOUR_SPACES,
         "frame_mode": ("menu", ("expression", "start at", "offset")),
@@ -57,10 +59,15 @@ CLASSES: dict[str, Facts] = {
     "Switch": {**MOST_NODES, "which": ("number", 0)},
     "FrameHold": {**MOST_NODES, "firstFrame": ("number", 0)},
     "TimeOffset": {**MOST_NODES, "time_offset": ("number", 0)},
-    "RotoPaint": {**MOST_NODES, "curves": ("other", ())},
+    "RotoPaint": {
+        **MOST_NODES,
+        "curves": ("other", ()),
+        "toolbox": ("other", ""),
+        "cliptype": ("menu", ("format", "bbox")),
+    },
     "Shuffle2": {**MOST_NODES, "in1": ("layer", "rgba"), "out1": ("layer", "rgba"), "mappings": ("other", ())},
     "Grade": {**MOST_NODES, "multiply": ("number", 1), "black_clamp": ON},
-    "Merge2": {**MOST_NODES, "operation": ("menu", ("over", "multiply", "plus"))},
+    "Merge2": {**MOST_NODES, "operation": ("menu", ("over", "from", "multiply", "plus"))},
     "CheckerBoard2": {**MOST_NODES, "format": ("other", ""), "boxsize": ("number", 64)},
 }
 OLDER_NAMES = {("FrameHold", "firstFrame"): "first_frame"}

@@ -36,6 +36,12 @@ def an_edit_comes_back(folder: Path) -> None:
     set_knobs(node, mix=1, output_view="plate")
     expect_close(samples(node, FIRST), before, "the plate view", tolerance=0)
     expect(not replate.is_stale(node), "the node is stale with nothing changed")
+    nuke.root().setProxy(True)
+    expect(not replate.is_stale(node), "proxy mode makes the node stale")
+    other = replate.create(plate)
+    replate.load_result(other, folder / "v001")
+    nuke.root().setProxy(False)
+    expect_close(samples(other, FIRST), edited, "a loaded result")
     grade["multiply"].setValue(2)
     expect(replate.is_stale(node), "the node is not stale after its key changed")
 
@@ -80,12 +86,21 @@ def passes_rebuild_the_picture(folder: Path) -> None:
     picture = samples(node, LAST)
     missing = {channel for layer in LAYERS.values() for channel in layer} - set(node.channels())
     expect(not missing, f"the node lacks {sorted(missing)}")
-    expect_close(samples(replate.build_relight_graph(node), LAST), picture, "the relight graph", tolerance=0.01)
+    relit = replate.build_relight_graph(node)
+    expect_close(samples(relit, LAST), picture, "the relight graph")
+    expect_close(samples(relit, LAST + 1), samples(node, LAST + 1), "the relight graph outside the range")
+    albedo, light, residual = (samples(node, LAST, f"replate_{name}") for name in ("albedo", "irradiance", "residual"))
+    expect_close([a * b + c for a, b, c in zip(albedo, light, residual)], picture, "the layers", tolerance=0.01)
+    for grade in nuke.allNodes("Grade"):
+        if grade["label"].value() == "irradiance":
+            grade["multiply"].setValue(0)
+    expect_close(samples(relit, LAST), residual, "the relight graph with no light", tolerance=0.01)
     set_knobs(node, output_view="albedo")
     expect_close(samples(node, LAST), samples(node, LAST, "replate_albedo"), "the albedo view", tolerance=0)
 
 
 def _edited(folder: Path, **knobs: object) -> tuple[Node, Node, Node]:
+    set_knobs(nuke.root(), last_frame=LAST + 1)
     plate = checkerboard()
     node = replate.create(plate)
     set_knobs(node, folder=folder.as_posix(), use_limit=True, first=FIRST, last=LAST, engine="lite", **knobs)

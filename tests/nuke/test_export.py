@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 import replate_nuke
 from nuke_shots import (
@@ -26,6 +27,7 @@ from replate_nuke.dag import set_knobs
 from replate_nuke.export import plain_path
 
 import nuke
+from replate import srgb
 
 FRAMES = range(FIRST, LAST + 1)
 
@@ -67,8 +69,8 @@ def test_a_read_that_changes_its_files_is_not_plain(plate, knobs):
     assert plain_path(plate, FRAMES) is None
 
 
-@pytest.mark.parametrize("start", [-2, 11])
-def test_an_offset_plate_lands_on_the_scripts_frames(footage, start):
+def test_an_offset_plate_lands_on_the_scripts_frames(footage):
+    start = -2  # so that the shot crosses frame 0
     read = read_node(footage, frame_mode="start at", frame=str(start + 5))
     plate = add("Grade", add("TimeOffset", read, time_offset=-5), multiply=1.1)
     node = replate_node(plate)
@@ -100,6 +102,7 @@ def test_a_range_leaves_other_frames_as_the_plate_and_may_exclude_the_key(plate)
     render(node)
     assert [is_blue(node, frame) for frame in FRAMES] == [False, True, True, False]
     assert np.array_equal(picture(node, LAST), picture(graded, LAST))
+    assert (is_blue(node, 1001.75), is_blue(node, 1003.25)) == (True, True), "as motion blur asks"
 
 
 def test_masks_come_from_alpha_and_lie_on_the_plates_format(node, plate):
@@ -154,6 +157,38 @@ def test_previews_share_the_plate_but_never_a_key(plate):
     assert node["version"].values() == ["none", "preview of frame 1004 only"]
 
 
+def test_previews_never_share_a_plate_that_has_changed_or_take_one_that_is_in_use(footage, script, resume):
+    folder = shutil.copytree(footage.parent, script / "plates")
+    plate = read_node(folder / footage.name)
+    node, other = (replate_node(add("Grade", plate, multiply=gain), folder="shared") for gain in (1, 2))
+    for each in (node, other):
+        replate_nuke.add_key(each, FIRST)
+    first = replate_nuke.preview(other, LAST, **QUICK)
+    replate_nuke.preview(node, LAST, **QUICK)
+    shutil.copyfile(folder / "plate.1001.exr", folder / "plate.1004.exr")
+    last = replate_nuke.preview(node, LAST, **QUICK)
+    resume()
+    for job in (first, last):
+        replate_nuke.wait(job)
+    assert np.array_equal(picture(node, LAST), picture(plate, LAST))
+    assert np.array_equal(picture(other, LAST), 2 * picture(read_node(footage), LAST))
+    replate_nuke.preview(node, LAST, **QUICK)
+    assert len(list((script / "shared/previews/shared_inputs").glob("[!.]*"))) == 1
+
+
+def test_a_png_painted_elsewhere_changes_only_what_was_painted(node, plate, script):
+    shown = (srgb.encode(picture(plate, FIRST)).clip(0, 1) * 255).round().astype(np.uint8)
+    shown[24:44, 40:60] = 30, 60, 220
+    assert oiio.ImageBuf(shown).write(str(script / "paint v2.png"))
+    replate_nuke.add_key(node, FIRST)
+    node.setInput(3, read_node(script / "paint v2.png", 1, 1))
+    paint_key(node, LAST, box=(37, 24, 57, 44))
+    render(node)
+    for frame in (FIRST, LAST):
+        assert is_blue(node, frame)
+        assert np.array_equal(picture(node, frame)[:8], picture(plate, frame)[:8])
+
+
 def cancel(write, frame):
     raise RuntimeError("Cancelled")
 
@@ -176,7 +211,7 @@ def test_a_stopped_export_leaves_the_script_and_the_disk_as_they_were(footage, s
     assert not session.link.jobs
 
 
-@pytest.mark.parametrize("name", ["shot [v2]", "take #3", "100%"])
+@pytest.mark.parametrize("name", ["shot [v2]", "take #3", "100%", "$job"])
 def test_a_folder_that_nuke_would_misread_is_refused_with_the_cure(node, script, name):
     (script / name).mkdir()
     nuke.scriptSaveAs(str(script / name / "comp.nk"))
@@ -192,6 +227,7 @@ def test_a_folder_that_nuke_would_misread_is_refused_with_the_cure(node, script,
         (lambda node: node.setInput(0, None), "has no plate"),
         (lambda node: node.setInput(3, None), "no connected key"),
         (lambda node: set_knobs(node, use_limit=True, first=LAST + 1), "runs backwards"),
+        (lambda node: node.setInput(0, add("Grade", node.input(0))), "bypasses Grade1.*connect FrameHold1"),
         (lambda node: node.input(0)["first"].setValue(FIRST + 1), "Frame 1001 is outside"),
         (lambda node: set_knobs(node, region="matte"), "not connected"),
         (lambda node: set_knobs(node, eye="left"), "no view 'left'"),

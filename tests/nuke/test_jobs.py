@@ -11,6 +11,7 @@ from nuke_shots import (
     FIRST,
     LAST,
     QUICK,
+    add,
     finish_jobs,
     is_blue,
     paint,
@@ -19,6 +20,9 @@ from nuke_shots import (
     poll_until,
     render,
 )
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QWidget
 from replate_nuke import LinkError, session
 
 import nuke
@@ -95,6 +99,15 @@ def test_a_deleted_nodes_job_finishes_and_lands_if_the_node_comes_back(node, pla
     nuke.fake_press(other, "load_result")
     assert (is_blue(other, LAST), other["status"].value()) == (True, V1)
 
+    small, early = paint(add("RotoPaint"), None), add("TimeOffset", plate, time_offset=-1000)
+    nuke.root()["last_frame"].setValue(LAST)
+    for source, message in [(small, "96x64 .* plate is 50x30"), (early, "1001-1004, .* on 1-4")]:
+        with pytest.raises(LinkError, match=message):
+            replate_nuke.load_result(replate_nuke.create(source), result.folder)
+    nuke.root()["workingSpaceLUT"].setValues(["ACEScg"])
+    with pytest.raises(LinkError, match=r"is in Linear Rec\.709 .* works in ACEScg"):
+        replate_nuke.load_result(replate_nuke.create(plate), result.folder)
+
 
 def test_a_reopened_script_picks_up_its_job_and_a_killed_bridge_loses_nothing(node, script, resume):
     paint_key(node)
@@ -140,9 +153,25 @@ def test_a_failure_is_shown_as_text_until_the_next_job(node):
     assert (node["status"].value(), node["notes"].value()) == ("rendering v002", " ")
 
 
-def test_nothing_lands_during_a_render(node):
+def test_a_slower_older_job_does_not_displace_a_newer_edit(node):
+    paint_key(node)
+    older, newer = (session.link.wait(replate_nuke.render_edit(node, **QUICK)) for _ in range(2))
+    older.state = "running"
+    replate_nuke.wait(newer)
+    older.state = "succeeded"
+    replate_nuke.poll()
+    assert (node["version"].value(), node["version"].values()) == (V2, ["none", V2, V1])
+
+
+def test_nothing_lands_during_a_stroke_or_a_render(node, interface):
     paint_key(node)
     session.link.wait(replate_nuke.render_edit(node, **QUICK))
+    viewer, timer = QWidget(), replate_nuke.menus.start_polling()
+    viewer.show()
+    QTest.mousePress(viewer.windowHandle(), Qt.MouseButton.LeftButton)
+    timer.timeout.emit()
+    QTest.mouseRelease(viewer.windowHandle(), Qt.MouseButton.LeftButton)
+    timer.stop()
     nuke.fake_script.executing = True
     replate_nuke.poll()
     assert not is_blue(node, LAST)

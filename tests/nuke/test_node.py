@@ -46,6 +46,8 @@ def test_add_key_lays_out_a_held_frame_beside_the_node(node, plate, monkeypatch,
     assert paint.input(0)[hold_knob].value() == 1003
     assert paint.input(0).input(0) is plate
     assert node["key_list"].value() == "1003"
+    assert "{brush ltt 0}" in paint["toolbox"].value(), "a stroke must last for all frames"
+    assert paint["cliptype"].value() == "bbox"
     nuke.Undo.undo()
     replate_nuke.poll()
     assert set(nuke.allNodes()) == {plate, node}
@@ -120,6 +122,8 @@ def test_the_fingerprint_follows_what_changes_pixels_and_nothing_else(plate):
     box.setInput(0, plate)
     grade = add("Grade", box)
     grade["multiply"].setExpression(f"{control.name()}.multiply")
+    grade.addKnob(nuke.Int_Knob("window_size"))
+    plate["proxy"].setValue("/proxies/plate.####.jpg")
     node = replate_node(grade)
     paint = paint_key(node)
     cosmetic = [
@@ -129,6 +133,7 @@ def test_the_fingerprint_follows_what_changes_pixels_and_nothing_else(plate):
         lambda: node.setInput(0, add("Dot", grade)),
         lambda: node["mix"].setValue(0.5),
         lambda: nuke.frame(LAST),
+        lambda: nuke.root().setProxy(True),
     ]
     real = [
         lambda: control["multiply"].setValue(2),
@@ -138,6 +143,9 @@ def test_the_fingerprint_follows_what_changes_pixels_and_nothing_else(plate):
         lambda: node.setInput(1, add("RotoPaint")),
         lambda: node.setInput(2, node.input(1)),
         lambda: node["seed"].setValue(2),
+        lambda: nuke.root()["format"].setValue("UHD_4K"),
+        lambda: nuke.root().addView("right"),
+        lambda: grade["window_size"].setValue(3),
         lambda: paint_key(node, LAST),
     ]
     for number, change in enumerate([*cosmetic, *real]):
@@ -155,3 +163,36 @@ def test_the_fingerprint_reaches_out_of_an_enclosing_group(plate):
     plate["raw"].setValue(True)
     assert fingerprint.of_job(node, "decompose") != before
     assert replate_nuke.replate_nodes() == [node]
+
+
+def test_a_link_to_the_enclosing_group_or_to_a_later_node_does_not_make_a_result_stale(plate):
+    box = add("Group")
+    box.addKnob(nuke.Double_Knob("gain"))
+    with box:
+        node = replate_nuke.create(nuke.nodes.Input())
+        after, matte, holdout = (nuke.nodes.Grade() for _ in range(3))
+        after.setInput(0, node)
+        nuke.nodes.Output().setInput(0, after)
+    for number, (mask, link) in enumerate([(matte, "parent.gain"), (holdout, f"{after.name()}.multiply")], 1):
+        mask["multiply"].setExpression(link)
+        node.setInput(number, mask)
+    before = fingerprint.of_job(node, "edit")
+    node.node("choose_view").setInput(0, None)  # as a result's arrival rewires the inside
+    assert fingerprint.of_job(node, "edit") == before
+    box["gain"].setValue(2)
+    assert fingerprint.of_job(node, "edit") != before
+
+
+def test_a_timer_finds_a_change_a_node_at_a_time(node):
+    paint = paint_key(node)
+    state.set_shown(node, state.Run("v001", "edit", "main", fingerprint.of_job(node, "edit")))
+    assert not any(replate_nuke.is_stale(node, seconds=0) for _ in range(5))
+    nuke.delete(paint)  # half way through the walk
+    answers = [replate_nuke.is_stale(node, seconds=0) for _ in range(30)]
+    assert (answers[0], answers[-1], answers) == (False, True, sorted(answers))
+
+
+def test_a_node_that_lost_an_input_says_so(node):
+    nuke.delete(node.node("plate"))
+    with pytest.raises(LinkError, match="lost the Input named plate"):
+        replate_nuke.decompose(node)

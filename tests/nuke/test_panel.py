@@ -7,6 +7,7 @@ import replate_nuke
 from nuke_shots import LAST, QUICK, finish_jobs, is_blue, paint_key, poll_until
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QStackedWidget, QWidget
 from replate_nuke import hostlink, menus, session
 
 import nuke
@@ -45,6 +46,17 @@ def test_qts_timers_alone_take_a_job_from_progress_to_thumbnail(panel, node, res
     assert (row.progress.isVisible(), row.cancel.isVisible()) == (False, False)
     assert row.title.text().startswith("Replate1 / v001  (lite")
     assert panel.server.text().startswith("Server ready")
+
+
+def test_the_button_brings_a_docked_panel_to_the_front(panel, node, monkeypatch):
+    monkeypatch.setitem(nuke.fake_panes, "replate.jobs", panel)
+    pane = QStackedWidget()
+    for tab in (QWidget(), panel):
+        pane.addWidget(tab)
+    nuke.fake_press(node, "show_jobs")
+    in_front = pane.currentWidget()
+    panel.setParent(None)
+    assert in_front is panel
 
 
 def test_cancel_and_clear(panel, node, resume):

@@ -6,6 +6,7 @@ import replate_nuke
 from nuke_shots import BLUE, FIRST, LAST, QUICK, add, job_of, paint_key, picture, render
 from replate_nuke import LinkError
 from replate_nuke.keys import painted_on
+from replate_nuke.state import changing_history
 
 import nuke
 
@@ -38,6 +39,9 @@ def test_a_painted_albedo_comes_back_as_an_edit_whose_layers_rebuild_it(node, pl
     grades["irradiance"]["multiply"].setValue(2)
     lit = picture(node, LAST, layer="replate_albedo") * picture(node, LAST, layer="replate_irradiance")
     assert np.allclose(picture(relit, LAST) - picture(node, LAST), lit, atol=2e-3)
+    assert np.allclose(lit + picture(node, LAST, layer="replate_residual"), picture(node, LAST), atol=2e-3)
+    replate_nuke.set_version(node, "none")
+    assert np.array_equal(picture(relit, LAST), picture(plate, LAST)), "where there are no passes"
 
 
 def test_pass_keys_stay_on_the_passes_that_they_were_painted_on(node):
@@ -46,6 +50,8 @@ def test_pass_keys_stay_on_the_passes_that_they_were_painted_on(node):
     render(node)
     second = decompose(node)
     assert node["version"].value().startswith("v002 edit")
+    with changing_history(node) as changed:  # as if another node had made it
+        changed.versions.pop()
     keys.append(replate_nuke.add_key(node, LAST, "irradiance"))
     assert painted_on(node) == first.folder
 

@@ -9,6 +9,7 @@ from nuke._pixels import read_file
 from nuke_shots import BLUE, QUICK, finish_jobs, job_of
 from PySide6.QtWidgets import QMenu
 from replate_nuke import LinkError, session, timeline
+from replate_nuke.colour import REC709, names_for
 
 import nuke
 from replate import demo
@@ -99,6 +100,33 @@ def test_a_deleted_item_gets_no_track_until_it_is_back(project, item, key):
     tracks(project)[0].addTrackItem(item)
     session.poll()
     assert len(tracks(project)) == 2
+
+    session.link.cancel(timeline.edit_item(item, {51: key}, **QUICK))
+    tracks(project)[0].removeItem(item)
+    timeline.detach_jobs(project)
+    project.fake_closed = True
+    finish_jobs()  # which must not touch the item
+
+
+def test_both_halves_of_a_cut_item_get_the_result_though_a_tag_was_undone(project, item, key):
+    timeline.edit_item(item, {51: key}, **QUICK)
+    (tag,), half = item.tags(), tracks(project)[0].createTrackItem("sh 010")
+    half.setSource(item.source())
+    half.setTimes(52, 52, 3, 3)
+    half.addTag(tag)
+    tracks(project)[0].addTrackItem(half)
+    item.removeTag(tag)
+    finish_jobs()
+    session.poll()
+    edits = [edit for track in tracks(project)[1:] for edit in track.items()]
+    assert [(edit.timelineIn(), edit.timelineOut()) for edit in edits] == [(50, 51), (52, 52)]
+    assert (edits[1].fake_file(52).name, half.tags()) == ("edit.1004.exr", ())
+
+
+def test_linear_is_not_taken_for_rec709_beside_aces_spaces():
+    assert "linear" in names_for(REC709, ["linear", "sRGB"])
+    assert "linear" not in names_for(REC709, ["linear", "ACEScg"])
+    assert "linear" not in names_for("ACEScg", ["linear", "sRGB"])
 
 
 def test_passes_come_on_disabled_tracks_with_no_comp_open(project, item, model, monkeypatch):

@@ -26,7 +26,7 @@ class events:
 class Project:
     def __init__(self, path, spaces=("linear", "sRGB", "rec709")):
         self._path, self.fake_spaces = str(path), list(spaces)
-        self.fake_sequence, self.fake_undo = Sequence(self), []
+        self.fake_sequence, self.fake_undo, self.fake_closed = Sequence(self), [], False
 
     def path(self):
         return self._path
@@ -192,13 +192,14 @@ class TrackItem:
         return self._reformat
 
     def parentTrack(self):
+        assert not self._clip._project.fake_closed, "the item went with its project"
         return self._track
 
     def parentSequence(self):
         return self._track._sequence
 
     def project(self):
-        return self._clip._project
+        return self._track and self._clip._project
 
     def tags(self):
         return tuple(self._tags)

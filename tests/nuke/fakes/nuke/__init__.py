@@ -91,7 +91,7 @@ def addFormat(text):
 
 
 def filename(node):
-    return node["file"].getEvaluatedValue() or None
+    return node["proxy" if root().proxy() and node["proxy"].value() else "file"].getEvaluatedValue() or None
 
 
 def message(text):

@@ -27,6 +27,9 @@ class Knob:
     def toScript(self):
         return json.dumps(self._expression or self._value)
 
+    def fromScript(self, text):
+        self._change("_value", text)
+
     def setFlag(self, flag):
         self._flags |= flag
 
@@ -61,15 +64,15 @@ class Array_Knob(Knob):
     default = 0
 
     def setExpression(self, expression):
-        if not re.fullmatch(r"\w+\.\w+|frame < -?\d+ \|\| frame > -?\d+", expression):
+        if not re.fullmatch(r"\w+\.\w+|frame < -?[\d.]+ \|\| frame > -?[\d.]+", expression):
             raise ValueError(f"the fake cannot evaluate {expression!r}")
         self._change("_expression", expression)
 
     def fake_link(self):
         """The knob that the expression names, if it is a link."""
-        owner, _, name = (self._expression or "").partition(".")
+        link = re.fullmatch(r"(\w+)\.(\w+)", self._expression or "")
         group = self._node and self._node.parent()
-        return (group if owner == "parent" else group.node(owner))[name] if name else None
+        return link and (group if link[1] == "parent" else group.node(link[1]))[link[2]]
 
     def fake_at(self, frame):
         if not self._expression:
@@ -141,7 +144,7 @@ class PyScript_Knob(Text_Knob):
 
 class String_Knob(Text_Knob):
     def _checked(self, value):
-        if re.search(r"(?<!\\)\[(?!value status\])", super()._checked(value)):
+        if re.search(r"(?<!\\)(\[(?!value status\])|\$\w)", super()._checked(value)):
             raise ValueError(f"{self._name} would run {value!r} as TCL")
         return value
 

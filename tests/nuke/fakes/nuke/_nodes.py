@@ -107,6 +107,12 @@ class Node:
 
         return list(_pixels.evaluate(self, script.frame, script.views[0], errors=False).planes)
 
+    def width(self):
+        return self._shape()[1]
+
+    def height(self):
+        return self._shape()[0]
+
     def sample(self, channel, x, y, dx, dy, frame):
         from . import _pixels
 
@@ -135,12 +141,17 @@ class Node:
             return self["first"].value() - int(text)
         return int(text) if mode == "offset" else eval(text, {"frame": 0})
 
+    def _shape(self):
+        from . import _pixels
+
+        return _pixels.evaluate(self, script.frame, script.views[0], errors=False).shape
+
     def _range(self):
         if self._kind == "Read":
             return self["first"].value() - self.fake_shift(), self["last"].value() - self.fake_shift()
         source = self._parent.input(self["number"].value()) if self._kind == "Input" else self.input(0)
         shift = self["time_offset"].value() if self._kind == "TimeOffset" else 0
-        return [frame + shift for frame in source._range()] if source else (1, 1)
+        return [frame + shift for frame in source._range()] if source else script.root._range()
 
     def _add_stock(self, knobs):
         for name, (kind, default) in knobs.items():

@@ -74,8 +74,9 @@ def _grade(source, knob, frame):
 
 
 def _merge(source, knob, frame):
-    b, a, operation = source(0), source(1), {"multiply": np.multiply, "plus": np.add}[knob("operation")]
-    return b.having({name: operation(a[name], b[name]) for name in (*RGB, "rgba.alpha")})
+    b, a = source(0), source(1)
+    operation = {"multiply": np.multiply, "plus": np.add, "from": np.subtract}[knob("operation")]
+    return b.having({name: operation(b[name], a[name]) for name in (*RGB, "rgba.alpha")})
 
 
 def _shuffle(source, knob, frame):
@@ -120,7 +121,7 @@ def _path(knob, frame, view):
 
 
 def _read_node(node, frame, view, errors):
-    own = min(max(frame + node.fake_shift(), node["first"].value()), node["last"].value())
+    own = min(max(round(frame) + node.fake_shift(), node["first"].value()), node["last"].value())
     path = _path(node["file"], own, view)
     if not path.is_file():
         if errors and node["on_error"].value() == "error":
