@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from replate.home import cache_dir
@@ -36,12 +36,11 @@ def digest(path: Path) -> str:
     """SHA-256 of the file's contents."""
     before = stamp(path)
     memo = cache_dir() / "digests" / hashlib.sha256(bytes(path.absolute()) + before.encode()).hexdigest()
-    try:
+    with suppress(OSError):  # the memo only saves time, and a farm user may have no home to keep it in
         return memo.read_text()
-    except FileNotFoundError:
-        pass
     with path.open("rb") as file:
         value = hashlib.file_digest(file, "sha256").hexdigest()
     if stamp(path) == before:
-        write_text(memo, value)
+        with suppress(OSError):
+            write_text(memo, value)
     return value
