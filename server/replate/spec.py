@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from replate.errors import UsageError
-from replate.passes import OUTPUT_PASSES, PASSES, OutputPass, Pass
+from replate.passes import MASKS, OUTPUT_PASSES, PASSES, OutputPass, Pass
 
 RESULT_FORMAT = 1
 MAX_FRAMES = 100_000
@@ -129,7 +129,7 @@ class JobSpec(Record):
         if self.kind == "render":
             return ("render",)
         if self.kind == "edit":
-            return ("edit",) if self.finish == "raw" else ("edit", "matte", *asked)
+            return ("edit",) if self.finish == "raw" else ("edit", *MASKS, *asked)
         return asked or (PASSES if self.finish == "raw" else OUTPUT_PASSES)
 
     def pictures(self) -> list[str]:

@@ -64,7 +64,7 @@ def test_a_server_gives_the_same_pixels(words, monkeypatch):
     with local_server() as address:
         record = json.loads(replate(*words, "--passes", "all", "-o", "there", "--server", address, "--json"))
     here, there = read_result(Path("here")), read_result(Path(record["folder"]))
-    assert len(here.sequences) == 7
+    assert len(here.sequences) == 8
     assert all(np.array_equal(read(here, name, 3), read(there, name, 3)) for name in here.sequences)
 
 
@@ -89,7 +89,7 @@ def test_the_report_opens_offline_and_keeps_names_as_text(words):
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "&lt;img src=x onerror=alert(1)&gt; &amp; {{é}}.exr" in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
-    assert page.count("<img") == 9
+    assert page.count("<img") == 12
 
 
 def test_render_draws_passes_with_the_look_of_a_key():

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,11 @@ from hypothesis import strategies as st
 
 from pipeline.shots import Pan, edit, read, spec, write
 from replate import pipeline
+from replate.errors import Cancelled
 from replate.pipeline.store import Store
 from replate.pipeline.view import View
 from replate.pipeline.windows import PassGrid, RenderChains, key_shares
+from replate.pipeline.work import Work
 from replate.tracking.tracker import Tracker
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -101,3 +104,27 @@ def test_a_damaged_entry_is_made_again():
     store.put("entry", {"a": np.zeros(1000)})
     Path("store/entries/entry").write_bytes(Path("store/entries/entry").read_bytes()[:500])
     assert store.fetch("entry", lambda: {"a": np.ones(2)})["a"].tolist() == [1, 1]
+
+
+def test_a_stopped_job_leaves_the_store_within_its_limit(job_fields):
+    def stop(progress):
+        if progress.stage == "track":
+            raise Cancelled("stop")
+
+    Store().set_limit(0)
+    with pytest.raises(Cancelled):
+        pipeline.run(pipeline.settle(spec("edit", *job_fields)), stop)
+    assert Store().usage() == (0, 0)
+
+
+def test_a_finished_job_frees_its_frames_without_the_collector(job_fields):
+    def alive():
+        return sum(type(held) in (Work, Tracker) for held in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = alive()
+        edit(*job_fields, frames=(19, 21))
+        assert alive() <= before
+    finally:
+        gc.enable()

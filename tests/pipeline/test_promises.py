@@ -247,7 +247,14 @@ def test_8_a_result_keeps_its_keys_and_its_job():
     assert record["inputs"][str(Path("plate/plate.0002.exr").absolute())] == digest(Path("plate/plate.0002.exr"))
     assert (record["job"]["seed"], record["engine"]["name"], record["engine"]["licence"]) == (7, "lite", "Apache-2.0")
     assert pipeline.read_result(Path("out")) == result
-    assert {path.name for path in Path("out").iterdir()} == {"edit", "matte", "keys", "result.json", "report.html"}
+    assert {path.name for path in Path("out").iterdir()} == {
+        "edit",
+        "matte",
+        "confidence",
+        "keys",
+        "result.json",
+        "report.html",
+    }
 
 
 def test_8_a_cancelled_job_leaves_the_earlier_result_whole():

@@ -115,3 +115,31 @@ def test_a_file_that_cannot_be_moved_leaves_the_earlier_result_whole(plate, monk
 
     monkeypatch.setattr(Path, "rename", locked)
     assert "matte.1003.exr" in refusal("edit", plate, KEY, overwrite=True)
+
+
+@pytest.mark.parametrize("stopped_at", ["replaced/matte/matte.1003.exr", "out/edit/edit.1002.exr", "out/result.json"])
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_job_stopped_while_it_replaces_a_result_leaves_that_whole(plate, monkeypatch, stopped_at, killed):
+    edit(plate, KEY)
+    before, rename, stops = files_here(), Path.rename, [KeyboardInterrupt]
+
+    def stopping(path, target):
+        if target.match(stopped_at) and stops:
+            raise stops.pop()
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", stopping)
+    if killed:  # the merge gets no chance to tidy up
+        monkeypatch.setattr("replate.pipeline.publish.roll_back", lambda job: None)
+    with pytest.raises(KeyboardInterrupt):
+        edit(plate, {1002: KEY[1001]}, overwrite=True, movie="mov")
+    assert files_here() == before
+
+
+@pytest.mark.parametrize("change", ["size", "length"])
+def test_a_plate_that_is_rendered_again_while_the_job_waits(plate, change):
+    job = pipeline.settle(spec("edit", plate, KEY))
+    for frame in range(1001, 1006) if change == "size" else [1006]:
+        write(f"plate/plate.{frame}.exr", Pan(width=64 if change == "size" else 48, height=32).frame(0))
+    with pytest.raises(ReplateError, match="while the job waited"):
+        pipeline.run(job)

@@ -81,13 +81,16 @@ def layer_names(found: list[Choice]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(choice.labels[0] for choice in found))
 
 
-def choose(found: list[Choice], layer: str | None, where: str) -> Choice:
+def _called(found: list[Choice], layer: str) -> list[Choice]:
+    named = [choice for choice in found if choice.labels[0].lower() == layer.lower()]
+    return named or [choice for choice in found if layer.lower() in map(str.lower, choice.labels)]
+
+
+def choose(found: list[Choice], layer: str | None, prefer: str | None, where: str) -> Choice:
     listed = ", ".join(layer_names(found))
-    if layer:
-        named = [choice for choice in found if choice.labels[0].lower() == layer.lower()]
-        found = named or [choice for choice in found if layer.lower() in map(str.lower, choice.labels)]
-        if not found:
-            raise ReplateError(f"{where} has no layer, part or view {layer!r}; choose one of {listed}")
+    if layer and not _called(found, layer):
+        raise ReplateError(f"{where} has no layer, part or view {layer!r}; choose one of {listed}")
+    found = _called(found, layer or prefer or "") or found
     best = min(map(_rank, found))
     tied = [choice for choice in found if _rank(choice) == best]
     if len({choice.prefix for choice in tied}) > 1 and not _is_named_picture(tied[0]):

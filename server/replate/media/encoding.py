@@ -124,8 +124,12 @@ def _analyse(definition: config.Definition, working: config.Definition | None) -
         return Encoding(Space(definition.name, definition.name, known.to_rec709 if known else matrix))
     linear = _own_gamut(partial(config.transform, definition.to_rec709))
     linear = linear or (_analyse(working, None).space if working else spaces.rec709())
-    curve = partial(config.transform, config.followed_by(definition.to_rec709, np.linalg.inv(linear.to_rec709)))
-    space = replace(linear, source_name=definition.name, display_referred=bool(curve(np.ones((1, 3))).max() < 1.05))
+    processor = config.followed_by(definition.to_rec709, np.linalg.inv(linear.to_rec709))
+    curve = partial(config.transform, processor)
+    is_display = bool(curve(np.ones((1, 3))).max() < 1.05)
+    space = replace(
+        linear, source_name=definition.name, display_referred=is_display, curve_digest=processor.getCacheID()
+    )
     return Encoding(space, _srgb if np.allclose(curve(config.PROBES), _srgb(config.PROBES), atol=1e-3) else curve)
 
 

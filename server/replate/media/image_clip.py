@@ -18,8 +18,8 @@ from replate.media.space import convert
 
 
 class ImageClip(Clip):
-    def __init__(self, sequence: Sequence, reading: Reading, layer: str | None) -> None:
-        self._sequence, self._reading, self._layer = sequence, reading, layer
+    def __init__(self, sequence: Sequence, reading: Reading, layer: str | None, prefer: str | None) -> None:
+        self._sequence, self._reading, self._layer, self._prefer = sequence, reading, layer, prefer
         self.source = str(sequence.pattern)
         self.frames = range(min(sequence.files), max(sequence.files) + 1)
         self.is_still = sequence.is_still
@@ -59,7 +59,7 @@ class ImageClip(Clip):
         path = self.path(frame)
         where = str(path) if self.is_still else f"{path} (frame {frame})"
         with open_reader(path, where) as reader:
-            yield ImageFile(reader, path, self._layer, where)
+            yield ImageFile(reader, path, self._layer, self._prefer, where)
 
     def _encoding(self, file: ImageFile) -> Encoding:
         stated = file.stated_space if self._reading.kind == "picture" else None

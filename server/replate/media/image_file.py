@@ -71,7 +71,7 @@ def has_last_rows(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> b
 class ImageFile:
     """An open file whose header has passed every check, and the picture chosen in it."""
 
-    def __init__(self, reader: oiio.ImageInput, path: Path, layer: str | None, where: str) -> None:
+    def __init__(self, reader: oiio.ImageInput, path: Path, layer: str | None, prefer: str | None, where: str) -> None:
         self._reader, self._path, self.where = reader, path, where
         self.format = reader.format_name()
         self.is_exr = self.format == "openexr"
@@ -80,7 +80,7 @@ class ImageFile:
         self.deep_parts = [spec.get_string_attribute("name") for spec in self._specs if spec.deep]
         if not self.choices or (self._specs[0].deep and not layer):
             raise ReplateError(f"{where} is a deep EXR; flatten it first (in Nuke, with DeepToImage)")
-        self._choice = channels.choose(self.choices, layer, where)
+        self._choice = channels.choose(self.choices, layer, prefer, where)
         spec = self._spec = self._specs[self._choice.part]
         self._orientation = 1 if self.is_exr else spec.get_int_attribute("Orientation", 1)
         self.window = self._window(spec)

@@ -21,18 +21,20 @@ def open_clip(
     *,
     colorspace: str | None = None,
     layer: str | None = None,
+    prefer: str | None = None,
     kind: Kind = "picture",
     like: Space | None = None,
 ) -> Clip:
     """Opens a movie, one image, a folder that holds one sequence, or a pattern.
 
-    `colorspace` overrides what the files state. `layer` chooses a layer, part or view. `like` is the space of the
-    plate that this source was painted over, and settles what the files leave unstated.
+    `colorspace` overrides what the files state. `layer` chooses a layer, part or view; `prefer` does so only if the
+    files have it. `like` is the space of the plate that this source was painted over, and settles what the files leave
+    unstated.
     """
     sequence = names.find(str(source))
     reading = Reading(kind, colorspace, like)
     if not names.is_movie(sequence.pattern):
-        return ImageClip(sequence, reading, layer)
+        return ImageClip(sequence, reading, layer, prefer)
     if layer:
         raise ReplateError(f"{source} is a movie and has no layer {layer!r}; leave out --layer")
     if len(sequence.files) > 1:

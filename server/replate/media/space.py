@@ -40,6 +40,7 @@ class Space:
     to_rec709: np.ndarray = field(compare=False, repr=False)
     display_referred: bool = False
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    curve_digest: str = field(default="", compare=False, repr=False)  # a name may mean another curve tomorrow
 
     @property
     def linear(self) -> "Space":

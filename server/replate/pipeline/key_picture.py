@@ -6,15 +6,18 @@ import cv2
 import numpy as np
 
 from replate import srgb
-from replate.imaging import Image, grow, ramp, resize, shrink, size_of, strongest
-from replate.media import Clip, Frame, convert
+from replate.imaging import Image, grow, ramp, resize, shrink, size_of, strongest, weighted_blur
+from replate.media import Clip, Frame, convert, stored
 from replate.pipeline.canvas import fitted, same_scale
-from replate.pipeline.cleaning import CODE, NOISY, intended, redraw_noise
+from replate.pipeline.cleaning import CODE, NOISY, intended, redraw_noise, telling
 from replate.pipeline.registration import Registration, register, warped
 from replate.tracking.track import guide_size
 
 HALF_ROUNDING, HALF_SMALLEST = 2.0**-10, 2.0**-24
-FLOAT_ROUNDING = 2e-6  # what another program's colour conversion adds
+FLOAT_ROUNDING = 2e-6  # what another program's colour curve adds
+MATRIX_ROUNDING = 2e-4  # and its change of primaries, relative to the strongest channel
+FINEST_BITS = 10  # programs disagree about the last bits of deeper integers; Photoshop keeps 15 of 16
+HUGE = 1e30  # leaves room for arithmetic in float32
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Encoding:
     offset: float = 0.0
 
     def apply(self, pixels: Image) -> Image:
-        shown = cv2.transform(pixels, self.matrix.astype(np.float32)) + np.float32(self.offset)
+        shown = cv2.transform(pixels.clip(-HUGE, HUGE), self.matrix.astype(np.float32)) + np.float32(self.offset)
         return srgb.encode(shown) if self.curved else shown
 
     def undo(self, shown: Image) -> Image:
@@ -47,31 +50,42 @@ class Underlay:
 
 def whole_picture(key: Frame, clip: Clip, under: Underlay) -> tuple[Image, Registration]:
     pixels = convert(key.rgb, clip.space, under.clip.space) if under.encoding.curved else key.rgb
+    if (alpha := _layer_alpha(key, clip, under)) is not None:
+        painted = fitted(pixels, clip, under.clip) + (1 - alpha) * under.pixels
+        return np.where(alpha > 0, painted, under.pixels), Registration()
     reach = fitted(np.ones(pixels.shape[:2], np.float32), clip, under.clip)[..., None]
     pixels = fitted(pixels, clip, under.clip, sharp=True)
-    if key.alpha is not None and _is_layer(pixels, alpha := fitted(key.alpha, clip, under.clip), under.alpha):
-        alpha = alpha.clip(0, 1)[..., None]
-        return np.where(alpha > 0, pixels + (1 - alpha) * under.pixels, under.pixels), Registration()
     if not reach.all():  # the key was saved without the overscan
         pixels = np.where(reach > 0, pixels, under.pixels)
     if clip.bits is None and same_scale(clip, under.clip):
-        return _as_given(pixels, under)
+        return _as_given(pixels, _within_rounding(pixels, key, clip, under), under)
     picture, registration = _cleaned(pixels, clip, under)
     return np.where(reach > 0, picture, under.pixels), registration
 
 
-def _is_layer(pixels: Image, alpha: Image, plate_alpha: Image | None) -> bool:
+def _layer_alpha(key: Frame, clip: Clip, under: Underlay) -> Image | None:
     """A paint layer is empty where it is transparent. A whole picture may carry any alpha, such as its strokes'."""
-    clearer = alpha < (1 if plate_alpha is None else plate_alpha) - 0.02
-    return bool(clearer.any()) and not (np.abs(pixels[alpha <= 0]) > 1e-4).any()
+    if key.alpha is None or (np.abs(key.rgb[key.alpha <= 0]) > 1e-4).any():
+        return None
+    alpha = fitted(key.alpha, clip, under.clip).clip(0, 1)
+    clearer = alpha < (1 if under.alpha is None else under.alpha) - 0.02
+    return alpha[..., None] if clearer.any() else None
 
 
-def _as_given(pixels: Image, under: Underlay) -> tuple[Image, Registration]:
+def _within_rounding(pixels: Image, key: Frame, clip: Clip, under: Underlay) -> Image:
+    """Where a float key is what lies under it, judged in the key's own primaries, in which it was rounded."""
+    some = key.rgb[::7, ::7]
+    precision = HALF_ROUNDING if np.array_equal(some, stored(some, float32=False)) else FLOAT_ROUNDING
+    now, was = (convert(side, under.clip.space, clip.space) for side in (pixels, under.pixels))
+    rounding = np.abs(was) * precision + HALF_SMALLEST
+    if was is not under.pixels:
+        rounding += strongest(np.abs(was))[..., None] * MATRIX_ROUNDING
+    return strongest(cv2.absdiff(now, was) - rounding) <= 0
+
+
+def _as_given(pixels: Image, close: Image, under: Underlay) -> tuple[Image, Registration]:
     """A float key is never cleaned or moved. Rounding to its own precision is all that does not count as a change."""
-    is_half = np.array_equal(pixels[::7, ::7], pixels[::7, ::7].clip(-65504, 65504).astype(np.float16))
-    rounding = np.abs(under.pixels) * (HALF_ROUNDING if is_half else FLOAT_ROUNDING) + HALF_SMALLEST
-    close = (strongest(np.abs(pixels - under.pixels) - rounding) <= 0).view(np.uint8)
-    same = grow(shrink(close, 1), 1) > 0  # inside a change, a pixel may come close by chance
+    same = grow(shrink(close.view(np.uint8), 1), 1) > 0  # inside a change, a pixel may come close by chance
     picture = np.where(same[..., None], under.pixels, pixels)
     if same.mean() > 0.98 or not under.is_plate:
         return picture, Registration()
@@ -89,12 +103,14 @@ def _cleaned(pixels: Image, clip: Clip, under: Underlay) -> tuple[Image, Registr
     key, unclipped = encoding.apply(pixels), encoding.apply(under.pixels)
     shown = unclipped.clip(0, 1) if clips else unclipped
     exact = clip.bits is not None and not clip.lossy and same_scale(clip, plate)
-    same = strongest(np.abs(key - shown)) <= (0.51 / (2**clip.bits - 1) if clip.bits else 0)
+    same = strongest(np.abs(key - shown)) <= (0.51 / (2 ** min(clip.bits, FINEST_BITS) - 1) if clip.bits else 0)
     untouched = exact and same.mean() > 0.98
-    registration = Registration() if untouched else register(key.clip(0, 1), shown.clip(0, 1), may_move=True)
+    stretch = _aspect(plate) / _aspect(clip)
+    registration = Registration() if untouched else register(key.clip(0, 1), shown.clip(0, 1), True, stretch)
     same_kind = under.is_plate and not plate.lossy and plate.bits is not None and plate.bits <= (clip.bits or 0)
     faithful = exact and registration.warp is None
-    if faithful and (_mostly_equal(same) or (same_kind and redraw_noise(key, shown) < NOISY)):
+    tells = telling(shown)
+    if faithful and (_mostly_equal(same, tells) or (same_kind and redraw_noise(key, shown) < NOISY)):
         mask = (~same).astype(np.float32)
     else:
         soft = shown
@@ -107,14 +123,19 @@ def _cleaned(pixels: Image, clip: Clip, under: Underlay) -> tuple[Image, Registr
             key = np.where(covered[..., None] > 0.9, key, soft + _inward(key - soft, covered > 0.9))
         key, mask = intended(key, shown, soft, tolerance=(3 if plate.lossy or clip.lossy else 1) * CODE)
         pixels = encoding.undo(np.maximum(key, np.minimum(shown, 0)))
+        mask[same & ~tells] = 0
     if clips and not np.array_equal(shown, unclipped):
         pixels = pixels + _clipped_part(key, shown, unclipped, encoding)
     return np.where(mask[..., None] > 0, pixels, under.pixels), registration
 
 
-def _mostly_equal(same: Image) -> bool:
+def _aspect(clip: Clip) -> float:
+    return clip.display.width * clip.pixel_aspect / clip.display.height
+
+
+def _mostly_equal(same: Image, tells: Image) -> bool:
     """Whole areas equal to the last code value: the key was painted on these very pixels."""
-    return bool((shrink(same.view(np.uint8), 2).mean() / max(same.mean(), 0.3)) > 0.7)
+    return bool((shrink(same.view(np.uint8), 2)[tells].mean() / max(same[tells].mean(), 0.3)) > 0.7)
 
 
 def _inward(field: Image, known: Image) -> Image:
@@ -126,11 +147,17 @@ def _inward(field: Image, known: Image) -> Image:
 
 
 def _clipped_part(key: Image, shown: Image, unclipped: Image, encoding: Encoding) -> Image:
-    """What the file could not hold, changed as the key changes the rest. A highlight painted dark stays dark."""
+    """What the file could not hold, where the key leaves it alone or changes it as it does its surroundings.
+
+    Anything else is paint, such as a sky in a blown-out window, which the highlight must not shine through.
+    """
     curve = srgb.decode if encoding.curved else np.asarray
-    before, after = curve(shown), curve(key.clip(0, 1))
-    gain = (
-        np.minimum((after + 0.02) / (before + 0.02), 1)
-        * ramp(strongest(after / np.maximum(strongest(before), 0.02)[..., None]), 0.1, 0.4)[..., None]
-    )
-    return cv2.transform((curve(unclipped) - before) * gain, np.linalg.inv(encoding.matrix).astype(np.float32))
+    before, clipped = curve(shown), shown != unclipped
+    stops = np.log2((curve(key.clip(0, 1)) + 0.02) / (before + 0.02))
+    size = guide_size(size_of(shown))
+    whole = resize(1 - strongest(clipped).astype(np.float32), size) > 0.99
+    near = weighted_blur(resize(stops, size), whole.astype(np.float32), max(size) / 100)
+    around = resize(_inward(near, shrink(whole.view(np.uint8), 2) > 0), size_of(shown))
+    apart = np.minimum(*(strongest(np.abs(change) * clipped) for change in (stops, stops - around)))
+    kept = ramp(apart, 0.4, 0.15)[..., None] * np.exp2(np.minimum(stops, 0))
+    return cv2.transform((curve(unclipped) - before) * kept, np.linalg.inv(encoding.matrix).astype(np.float32))

@@ -1,6 +1,7 @@
 """Prepared keys: the whole picture at each keyed frame, and its passes, with the missing side derived."""
 
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -8,11 +9,14 @@ from replate.imaging import Image, blur, grow, resize, size_of, strongest
 from replate.passes import DATA_PASSES, PASSES, Pass
 from replate.pipeline.decomposition import Decomposition, Passes
 from replate.pipeline.key_picture import Encoding, Underlay, whole_picture
+from replate.pipeline.registration import Registration
+from replate.pipeline.sources import Source
 from replate.pipeline.store import Arrays, entry_name
 from replate.pipeline.work import Work, packed, to_tensor, unpacked
 from replate.tracking.appearance import BLACK
 
 SUSPICIOUS_SHIFT = 0.012  # of the width; image generators shift less
+EVERYWHERE = 0.9  # of a frame
 
 
 class Keys:
@@ -25,8 +29,7 @@ class Keys:
 
     def name(self, frame: int) -> str:
         work, spec = self.work, self.specs[frame]
-        files: list[tuple[Pass | None, str | None]] = [(None, spec.picture), *spec.passes.items()]
-        parts = [(name, work.identity(work.sources.key(path, name), frame)) for name, path in files if path]
+        parts = [(name, work.identity(source, frame)) for name, source in self._files(frame).items()]
         under: list[object] = [work.identity(work.sources.plate, frame), work.view.identity]
         if spec.passes:
             given = [work.sources.painted_on(name) for name in PASSES]
@@ -45,7 +48,30 @@ class Keys:
         arrays = self.prepared(frame)
         return {name: (arrays[f"{name}.before"], arrays[name]) for name in PASSES if name in arrays}
 
+    def bad_pixels(self, frame: int) -> list[tuple[str, int, int]]:
+        counts = zip(self._files(frame).values(), self.prepared(frame)["bad_pixels"].tolist(), strict=True)
+        plate = self.work.sources.plate.path(frame)  # its own are reported with the plate
+        return [(source.name, frame, count) for source, count in counts if count and source.path(frame) != plate]
+
     def warnings(self, frame: int) -> list[str]:
+        spec, clear = self.specs[frame], self.prepared(frame)["transparent"]
+        warnings = self._misfit(frame) + [
+            f"{source.name} is transparent all over, so it changes nothing: save a whole picture without alpha"
+            for source in compress(self._files(frame).values(), clear)
+        ]
+        return warnings + [
+            f"{spec.passes[name]} differs everywhere from this job's {name} pass, and all of that is taken as the "
+            "edit: if it was painted on another result, name that with --passes-from"
+            for name, (before, after) in self.painted(frame).items()
+            if not self.work.spec.passes_from and strongest(before != after).mean() > EVERYWHERE
+        ]
+
+    def _files(self, frame: int) -> dict[Pass | None, Source]:
+        spec = self.specs[frame]
+        paths: list[tuple[Pass | None, str | None]] = [(None, spec.picture), *spec.passes.items()]
+        return {name: self.work.sources.key(path, name) for name, path in paths if path}
+
+    def _misfit(self, frame: int) -> list[str]:
         spec, (shift, foreign) = self.specs[frame], self.prepared(frame)["registration"]
         if foreign:
             return [f"{spec.picture} does not match frame {frame}: it seems to come from another frame or shot"]
@@ -58,22 +84,31 @@ class Keys:
     def _prepare(self, frame: int) -> Arrays:
         work, spec, plate = self.work, self.specs[frame], self.work.plate(frame)
         arrays = {"picture": plate.rgb, "registration": np.zeros(2)}
+        files = self._files(frame)
+        bad_pixels, transparent = dict.fromkeys(files, 0), dict.fromkeys(files, False)
+
+        def whole(name: Pass | None, pixels: Image, alpha: Image | None) -> tuple[Image, Registration]:
+            key = work.read(files[name], frame)
+            bad_pixels[name] = key.bad_pixels
+            transparent[name] = key.alpha is not None and not (key.alpha.any() or key.rgb.any())
+            under = Underlay(pixels, alpha, work.sources.plate.clip, self._encoding(name), is_plate=name is None)
+            return whole_picture(key, files[name].clip, under)
+
         before = self._painted_on(frame, plate.rgb) if spec.passes else {}
         after: Passes = {}
-        for name, path in spec.passes.items():
-            source = work.sources.key(path, name)
-            under = Underlay(before[name], None, work.sources.plate.clip, self._encoding(name), is_plate=False)
-            painted, _ = whole_picture(work.read(source, frame), source.clip, under)
+        for name in spec.passes:
+            painted, _ = whole(name, before[name], None)
             if not np.array_equal(painted, before[name]):
                 after[name] = painted
                 arrays |= {name: painted, f"{name}.before": before[name]}
         if spec.picture:
-            source = work.sources.key(spec.picture, None)
-            under = Underlay(plate.rgb, plate.alpha, work.sources.plate.clip, self._encoding(None), is_plate=True)
-            arrays["picture"], found = whole_picture(work.read(source, frame), source.clip, under)
+            arrays["picture"], found = whole(None, plate.rgb, plate.alpha)
             arrays["registration"] = np.array([found.shift, found.foreign], float)
         elif after:
             arrays["picture"] = self._relit(self._reshaded(plate.rgb, before, after), before, after)
+        arrays["bad_pixels"], arrays["transparent"] = (
+            np.array([*found.values()]) for found in (bad_pixels, transparent)
+        )
         return arrays
 
     def _encoding(self, name: Pass | None) -> Encoding:

@@ -25,13 +25,13 @@ def key_sources(job: Job, sources: Sources) -> Iterator[tuple[int, Pass | None, 
 
 def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = False) -> list[Path]:
     """With `check`, their headers are checked too."""
-    read = [frame for task in tasks for frame in task.frames]
-    span = range(min(read), max(read) + 1)
-    drawn = [frame for task in tasks if task.stage in ("finish", "render") for frame in task.frames]
+    span, matte = _span(tasks), sources.mask(job.spec.matte)
+    anchors = [task.frames[0] for task in tasks if task.stage == "render" and task.frames[0] not in job.key_frames]
     uses: list[tuple[str, Source | None, range]] = [
         ("plate", sources.plate, span),
-        ("holdout", sources.mask(job.spec.holdout), span),
-        ("matte", sources.mask(job.spec.matte), range(min(drawn), max(drawn) + 1)),
+        ("holdout", sources.mask(job.spec.holdout), _span([task for task in tasks if task.stage != "decompose"])),
+        ("matte", matte, job.frame_range),
+        *(("matte", matte, range(frame, frame + 1)) for frame in anchors),
         *((f"{name} pass", sources.render_pass(name), span) for name in job.spec.sources),
     ]
     for frame, name, source in key_sources(job, sources):
@@ -46,6 +46,11 @@ def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = 
                 used.check(frames, role)
             files |= dict.fromkeys(used.path(frame) for frame in frames)
     return list(files)
+
+
+def _span(tasks: Sequence[Task]) -> range:
+    frames = [frame for task in tasks for frame in task.frames]
+    return range(min(frames), max(frames) + 1)
 
 
 class Manifest:

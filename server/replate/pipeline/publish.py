@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from replate.errors import ReplateError
@@ -43,39 +44,57 @@ def publish(job: Job) -> None:
         staging.rename(output)
 
 
+def roll_back(job: Job) -> None:
+    """Undo a merge that was cut short, however that happened, so that the earlier result is whole again."""
+    staging, output = Path(job.staging), Path(job.spec.output)
+    if not (staging / RECORD).exists():  # it never began, or is complete
+        return
+    if _cleared(job).exists():
+        arrived = [file for file in own_files(read_result(staging)) if not (staging / file).exists()]
+        _move(arrived, output, staging)
+        _cleared(job).unlink()
+    _move(sorted(_files_in(_aside(job)), key=lambda file: file == RECORD), _aside(job), output)
+
+
 def _merge(job: Job, staging: Path, output: Path) -> None:
     """The old record leaves first and the new one arrives last, so a folder with a record is always whole."""
-    aside, cleared = job.scratch / "replaced", job.scratch / "cleared"
-    moves: list[tuple[Path, Path]] = []
-
-    def move(source: Path, target: Path) -> None:
-        if target.exists():
-            raise ReplateError(f"{target} is in the way, and no earlier result made it: choose another folder")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source.rename(target)
-        moves.append((source, target))
-
+    aside = _aside(job)
     try:
-        if not cleared.exists():  # it is there when a crash cut an earlier attempt short
+        if not _cleared(job).exists():  # it is there when a crash cut an earlier attempt short
             earlier = own_files(read_result(aside)) if (aside / RECORD).exists() else check_destination(job)
-            for file in sorted(earlier, key=lambda file: file != RECORD):
-                if (output / file).exists():
-                    move(output / file, aside / file)
+            _move(sorted(earlier, key=lambda file: file != RECORD), output, aside)
             job.scratch.mkdir(exist_ok=True)
-            cleared.touch()
-        made = [path for path in staging.rglob("*") if path.is_file() and not _is_hidden(path.relative_to(staging))]
-        for path in sorted(made, key=lambda path: path.name == RECORD):
-            move(path, output / path.relative_to(staging))
-    except (OSError, ReplateError):  # Windows cannot move a file that a host has open
-        for source, target in reversed(moves):
-            target.rename(source)
-        cleared.unlink(missing_ok=True)
+            _cleared(job).touch()
+        _move(sorted(_files_in(staging), key=lambda file: file == RECORD), staging, output)
+    except BaseException:  # Windows cannot move a file that a host has open
+        roll_back(job)
         raise
-    for folder in aside.glob("*/"):
-        if (output / folder.name).is_dir() and not any((output / folder.name).iterdir()):
-            (output / folder.name).rmdir()
     shutil.rmtree(staging)
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
+def _move(files: Sequence[str], source: Path, target: Path) -> None:
+    """Move those that are there, and remove the folders that this leaves empty."""
+    for file in files:
+        if (source / file).exists():
+            if (target / file).exists():
+                raise ReplateError(
+                    f"{target / file} is in the way, and no earlier result made it: choose another folder"
+                )
+            (target / file).parent.mkdir(parents=True, exist_ok=True)
+            (source / file).rename(target / file)
+    for folder in sorted({folder for file in files for folder in Path(file).parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            (source / folder).rmdir()
+
+
+def _files_in(folder: Path) -> list[str]:
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return [path.as_posix() for path in paths if not any(part.startswith(".") for part in path.parts)]
+
+
+def _aside(job: Job) -> Path:
+    return job.scratch / "replaced"
+
+
+def _cleared(job: Job) -> Path:
+    return job.scratch / "cleared"

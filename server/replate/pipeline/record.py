@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
@@ -12,13 +12,14 @@ from typing import Any
 import replate
 from replate.errors import ReplateError
 from replate.files import write_text
-from replate.imaging import Image
+from replate.imaging import Image, resize
 from replate.media import open_clip, write_movie
 from replate.pipeline.job import Job
 from replate.pipeline.manifest import key_sources
 from replate.pipeline.plan import Task
 from replate.pipeline.report import report_page
 from replate.pipeline.results import KEYS, RECORD, REPORT, frame_file, movie_name, read_result, sequence_patterns
+from replate.pipeline.view import BRIGHTEST_WHITE, View
 from replate.pipeline.work import Work
 from replate.spec import Result
 
@@ -68,8 +69,9 @@ def record(work: Work, tasks: Sequence[Task]) -> None:
         next_key=max((f for f in confidence if confidence[f] < DOUBTFUL), key=guessed.__getitem__, default=None),
     )
     if result.movie:
-        span = range(frames[0], frames[1] + 1)
-        write_movie(staging / result.movie, _shown(work, span), work.sources.plate.clip, span)
+        plate, span = work.sources.plate, range(frames[0], frames[1] + 1)
+        own_span = range(plate.own(span[0]), plate.own(span[-1]) + 1)
+        write_movie(staging / result.movie, _shown(work, span), plate.clip, own_span)
     write_text(staging / REPORT, report_page(job, result))
     write_text(staging / RECORD, result.model_dump_json(indent=2))
 
@@ -84,9 +86,13 @@ def _notes(job: Job, task: Task) -> dict[str, Any]:
 
 def _warnings(work: Work, notes: Sequence[dict[str, Any]]) -> list[str]:
     warnings = list(dict.fromkeys(warning for note in notes for warning in note["warnings"]))
-    bad = Counter({int(frame): count for note in notes for frame, count in note["bad_pixels"].items()})
-    if bad:
-        warnings.append(f"{work.sources.plate.name} has {bad.total()} NaN or Inf pixels, in {_listed(list(bad))}")
+    bad: dict[str, dict[int, int]] = defaultdict(dict)
+    for note in notes:
+        in_plate = [(work.sources.plate.name, frame, count) for frame, count in note["bad_pixels"].items()]
+        for source, frame, count in in_plate + note["bad_elsewhere"]:
+            bad[source][int(frame)] = count
+    for source, counts in bad.items():
+        warnings.append(f"{source} has {sum(counts.values())} NaN or Inf pixels, in {_listed(list(counts))}")
     if cut := [frame for note in notes for frame in note["beyond_cut"] if frame in work.job.frame_range]:
         warnings.append(f"a cut lies between every key and {_listed(cut)}, left unedited: add a key there to edit it")
     return warnings
@@ -113,8 +119,10 @@ def _take_base(work: Work) -> tuple[int, int]:
 
 
 def _shown(work: Work, frames: range) -> Iterator[Image]:
+    """At the plate's size and its own exposure, whatever the model was shown."""
     pattern = sequence_patterns(work.spec)[work.spec.kind]
+    view = View(work.view.to_rec709, white=min(max(work.view.white / work.view.exposure, 1), BRIGHTEST_WHITE))
     with open_clip(str(Path(work.job.staging, pattern))) as clip:
         for frame in frames:
             work.pulse()
-            yield work.view.show(clip.read(frame).rgb)
+            yield view.show(resize(clip.read(frame).rgb, work.job.size))

@@ -1,5 +1,7 @@
 """X→RGB from passes that the user supplies."""
 
+import numpy as np
+
 from replate.engines.protocol import RenderWindow, WindowKey
 from replate.imaging import Image, resize
 from replate.media import Frame, convert
@@ -19,6 +21,7 @@ class Rendering(Drawing):
         super().__init__(work)
         self.passes = {name: work.sources.render_pass(name) for name in PASSES if name in work.spec.sources}
         self.key_files = list(key_sources(work.job, work.sources))
+        self._bad: dict[tuple[str, int], int] = {}  # NaN or Inf pixels read for the window in hand
 
     def inputs(self, number: int) -> object:
         work, frames, keys = self.work, self.chains.windows[number], self._keys_of(number)
@@ -27,14 +30,19 @@ class Rendering(Drawing):
         return passes, keyed, self._guides(number)
 
     def window(self, number: int) -> tuple[RenderWindow, Arrays]:
-        frames = self.chains.windows[number]
+        frames, self._bad = self.chains.windows[number], {}
         keys = [self._key(frame, (frame - frames[0]) * frames.step) for frame in self._keys_of(number)]
         if self.is_anchored(number):
             keys.insert(0, WindowKey(0, to_tensor(self.picture(frames[0])), {}))
         passes = {
             name: to_tensor([self._shown(self.passes[name], f, name) for f in frames]) for name in self._guides(number)
         }
-        return RenderWindow(len(frames), passes, keys, self.interleave(number)), {}
+        bad = np.array([self._bad.get(read, 0) for read in self._reads(number)])
+        return RenderWindow(len(frames), passes, keys, self.interleave(number)), {"bad_pixels": bad}
+
+    def bad_pixels(self, number: int) -> list[tuple[str, int, int]]:
+        counts = zip(self._reads(number), self.stored(number, "bad_pixels").tolist(), strict=True)
+        return [(*read, count) for read, count in counts if count]
 
     def at_full_size(self, frame: int, first_pass: Frame) -> Image:
         """Scene-linear, with the detail of the albedo pass, which is the first wherever it is given."""
@@ -42,7 +50,12 @@ class Rendering(Drawing):
         if "albedo" not in self.passes:
             return view.unshow(resize(picture, self.work.job.size))
         enlarger = Enlarger(view.show_pass("albedo", first_pass.rgb), self.work.job.engine.work_size)
-        return view.unshow(enlarger.enlarge(picture, textured=True))
+        return view.unshow_pass("irradiance", enlarger.enlarge(picture, textured=True))  # light may pass white
+
+    def _reads(self, number: int) -> list[tuple[str, int]]:
+        """The source and frame of each picture that a window is made from."""
+        keyed = [(source.name, frame) for frame, _, source in self.key_files if frame in self._keys_of(number)]
+        return keyed + [(source.name, f) for source in self.passes.values() for f in self.chains.windows[number]]
 
     def _guides(self, number: int) -> list[Pass]:
         """A pass that a key repaints is out of date on every other frame."""
@@ -66,6 +79,8 @@ class Rendering(Drawing):
     def _shown(self, source: Source, frame: int, name: Pass | None) -> Image:
         work, first = self.work, self.work.sources.plate.clip
         work.pulse()
-        pixels = convert(work.read(source, frame).rgb, source.clip.space, work.sources.plate.space)
+        read = work.read(source, frame)
+        self._bad[source.name, frame] = read.bad_pixels
+        pixels = convert(read.rgb, source.clip.space, work.sources.plate.space)
         pixels = resize(fitted(pixels, source.clip, first, sharp=True), work.job.engine.work_size)
         return work.view.show_pass(name, pixels) if name else work.view.show(pixels)

@@ -10,7 +10,7 @@ import numpy as np
 
 from replate.files import written_whole
 from replate.imaging import Image, resize
-from replate.passes import PASSES
+from replate.passes import MASKS, PASSES
 from replate.pipeline.job import Job
 from replate.pipeline.work import Work
 from replate.spec import Result
@@ -34,7 +34,7 @@ def save_thumbnails(work: Work, frame: int, plate: Image, outputs: Mapping[str, 
     width, height = np.maximum(shape * min(THUMBNAIL_SIDE / shape.max(), 1), 1).round().astype(int).tolist()
     for name, pixels in {"plate": plate, **outputs}.items():
         small = resize(pixels, (width, height))
-        if name == "matte":
+        if name in MASKS:
             shown = np.dstack([small] * 3)
         elif is_pass := next((p for p in PASSES if p == (work.sources.first_pass if name == "plate" else name)), None):
             shown = view.show_pass(is_pass, small)

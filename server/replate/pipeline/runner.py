@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -17,9 +18,10 @@ from replate.pipeline.job import Job
 from replate.pipeline.manifest import files_read
 from replate.pipeline.meter import Meter
 from replate.pipeline.plan import Task, plan
-from replate.pipeline.publish import is_published, publish
+from replate.pipeline.publish import is_published, publish, roll_back
 from replate.pipeline.record import copy_keys, is_recorded, record
 from replate.pipeline.results import read_result
+from replate.pipeline.settle import check_again
 from replate.pipeline.store import Store
 from replate.pipeline.work import Notes, Work
 from replate.spec import Progress, Result
@@ -52,7 +54,7 @@ class Runner:
 
     def close(self) -> None:
         if self._current:
-            self._current.work.sources.close()
+            self._current.close()
         self._current = None
 
     def _load(self, settings: EngineSettings) -> Engine:
@@ -81,8 +83,22 @@ class _JobRun:
             notes = {"stage": task.stage, "seconds": time.monotonic() - started, **asdict(work.notes)}
             write_text(self.job.scratch / "notes" / f"{name}.json", json.dumps(notes))
 
+    def close(self) -> None:
+        """Its parts cache frames by their own methods: cycles that Python would leave for hundreds of jobs."""
+        self.work.sources.close()
+        finisher = self.finisher
+        for part in (
+            finisher.decomposition,
+            finisher.tracks,
+            finisher.keys,
+            finisher.conflicts,
+            finisher.editor.propagation,
+        ):
+            vars(part).clear()
+
     def _inputs(self, _: Task) -> None:
         work = self.work
+        check_again(self.job, work.sources)
         work.manifest.record(files_read(self.job, work.sources, list(self.tasks.values())), work.on_progress)
         copy_keys(work)
         work.notes.warnings += work.sources.warnings()
@@ -96,6 +112,7 @@ class _JobRun:
 
     def _key(self, task: Task) -> None:
         self.work.notes.warnings += self.finisher.keys.warnings(task.number)
+        self.work.notes.bad_elsewhere += self.finisher.keys.bad_pixels(task.number)
         if self.job.engine.redraws or self.job.spec.passes:
             self.finisher.conflicts.changed(task.number)
 
@@ -104,9 +121,11 @@ class _JobRun:
 
     def _render(self, task: Task) -> None:
         if self.job.spec.kind == "render":
-            return self.finisher.rendering.ensure(task.number, self.work.on_progress)
-        self.work.notes.warnings += self.finisher.conflicts.guides()[1]
-        return self.finisher.redrawing.ensure(task.number, self.work.on_progress)
+            self.finisher.rendering.ensure(task.number, self.work.on_progress)
+            self.work.notes.bad_elsewhere += self.finisher.rendering.bad_pixels(task.number)
+        else:
+            self.work.notes.warnings += self.finisher.conflicts.guides()[1]
+            self.finisher.redrawing.ensure(task.number, self.work.on_progress)
 
     def _finish(self, task: Task) -> None:
         self.finisher.finish(task.frames)
@@ -121,8 +140,12 @@ class _JobRun:
 
 def discard(job: Job) -> None:
     """Remove all trace of a job that will not be finished. What it has stored stays, for the next one to use."""
-    shutil.rmtree(job.staging, ignore_errors=True)
-    Store(job.cache, holder=job.id).release()
+    with suppress(OSError, ReplateError):  # the staging folder stays while it holds an earlier result's files
+        roll_back(job)
+        shutil.rmtree(job.staging, ignore_errors=True)
+    store = Store(job.cache, holder=job.id)
+    store.release()
+    store.trim()
 
 
 def run(job: Job, on_progress: Callable[[Progress], None] = lambda progress: None) -> Result:

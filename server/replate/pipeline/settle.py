@@ -11,7 +11,7 @@ from replate.engines.lite.weights import missing_passes
 from replate.engines.protocol import EngineRequest
 from replate.errors import ReplateError, UsageError
 from replate.media import COMPRESSIONS
-from replate.passes import PASSES
+from replate.passes import MASKS, PASSES
 from replate.pipeline.job import Job
 from replate.pipeline.manifest import files_read
 from replate.pipeline.plan import plan
@@ -46,7 +46,7 @@ def settle(spec: JobSpec, cache: Path | None = None) -> Job:
             spec=spec,
             engine=engines.choose(spec.engine, request),
             frames=(frames[0], frames[-1]),
-            shot=_shot(plate, [frames[0], frames[-1], *(key.frame for key in spec.keys)]),
+            shot=_shot(sources, [frames[0], frames[-1], *(key.frame for key in spec.keys)]),
             size=size,
             output_bytes=_output_bytes(spec, size, len(frames), plate.clip.needs_float),
             staging=str(_existing_folder(Path(spec.output)) / f".replate-{identity}"),
@@ -58,6 +58,15 @@ def settle(spec: JobSpec, cache: Path | None = None) -> Job:
         check_destination(job, files_read(job, sources, plan(job), check=True))
     _check_room(job)
     return job
+
+
+def check_again(job: Job, sources: Sources) -> None:
+    """A job may wait in a queue for hours after it is settled."""
+    plate = sources.plate
+    frames, canvas = _frames(job.spec, plate), plate.clip.canvas
+    if (frames, (canvas.width, canvas.height)) != (job.frame_range, job.size):
+        raise ReplateError(f"{plate.name} changed its size or frames while the job waited: submit the job again")
+    _check_room(job)
 
 
 def _frames(spec: JobSpec, plate: Source) -> range:
@@ -74,12 +83,13 @@ def _frames(spec: JobSpec, plate: Source) -> range:
     return frames
 
 
-def _shot(plate: Source, needed: list[int]) -> tuple[int, int]:
-    """The needed frames, extended both ways as far as the plate runs without a gap."""
+def _shot(sources: Sources, needed: list[int]) -> tuple[int, int]:
+    """The needed frames, extended both ways as far as the plate, or every pass to render, runs without a gap."""
+    clips = [sources.render_pass(name) for name in sources.spec.sources] or [sources.plate]
     first, last = min(needed), max(needed)
-    while plate.has(first - 1):
+    while all(clip.has(first - 1) for clip in clips):
         first -= 1
-    while plate.has(last + 1):
+    while all(clip.has(last + 1) for clip in clips):
         last += 1
     return first, last
 
@@ -131,7 +141,7 @@ def _check_base(job: Job, plate: Source) -> None:
 
 
 def _output_bytes(spec: JobSpec, size: tuple[int, int], count: int, float32: bool) -> int:
-    channels = sum(0.2 if name == "matte" else 3 for name in spec.outputs)
+    channels = sum(0.2 if name in MASKS else 3 for name in spec.outputs)
     share = {"none": 1.0, "dwaa": 0.2, "dwab": 0.2}.get(spec.compression, COMPRESSED_SHARE)
     return round(math.prod(size) * count * channels * (4 if float32 else 2) * share)
 

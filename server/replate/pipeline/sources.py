@@ -50,6 +50,13 @@ class Source:
         except ReplateError:  # a gap
             return False
 
+    def is_sound(self, frame: int) -> bool:
+        try:
+            self.check(range(frame, frame + 1), "frame")
+        except ReplateError:
+            return False
+        return True
+
     def check(self, frames: range, role: str) -> None:
         first, last, has = self.own(frames[0]), self.own(frames[-1]), self.clip.frames
         if first not in has or last not in has:
@@ -99,7 +106,7 @@ class Sources:
         return self._beside_plate(self.spec.sources[name], False, **self._options(name, self.spec.colorspace))
 
     def mask(self, path: str | None) -> Source | None:
-        return self._beside_plate(path, True, kind="data") if path else None
+        return self._beside_plate(path, True, kind="data", prefer="matte") if path else None
 
     def key(self, path: str, name: Pass | None) -> Source:
         return self._beside_plate(
@@ -113,15 +120,12 @@ class Sources:
         result = read_result(Path(self.spec.passes_from))
         if name not in result.sequences:
             return None
-        layer = name if result.job.multipart else None
-        source = self._source(
-            str(Path(result.folder, result.sequences[name])), **self._options(name, None), layer=layer
-        )
+        source = self._source(str(Path(result.folder, result.sequences[name])), **self._options(name, None))
         return replace(source, held=self.plate.clip.is_still)
 
-    @staticmethod
-    def _options(name: Pass | None, colorspace: str | None) -> dict[str, Any]:
-        return {"kind": KINDS[name]} if name in KINDS else {"colorspace": colorspace}
+    def _options(self, name: Pass | None, colorspace: str | None) -> dict[str, Any]:
+        colour = {"kind": KINDS[name]} if name in KINDS else {"colorspace": colorspace}
+        return {"prefer": name or self.spec.layer, **colour}
 
     def _beside_plate(self, path: str, holds: bool, **options: Any) -> Source:
         source = self._source(path, **options)
@@ -137,6 +141,7 @@ class Sources:
             if like_plate:  # a pass is linear, even over a log plate
                 like = self.plate.space if like_plate == "picture" else self.plate.space.linear
             clip = self._closing.enter_context(open_clip(path, like=like, **options))
-            read_as = (sorted(options.items()), clip.space.name, clip.space.source_name, repr(clip.canvas))
+            colour = clip.space.name, clip.space.curve_digest, clip.space.to_rec709.tolist()
+            read_as = (sorted(options.items()), colour, repr(clip.canvas))
             self._open[identity] = Source(path, clip, read_as)
         return self._open[identity]

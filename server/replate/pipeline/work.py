@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MODEL_STEPS = 16383  # model outputs are stored as 16-bit integers, with room for irradiance up to 4
 VIEW_SAMPLE = (96, 54)
+METERED_AT = (1 / 6, 1 / 2, 5 / 6)  # of the shot
 
 
 @dataclass
@@ -29,7 +30,8 @@ class Notes:
     """What a task has to tell the result."""
 
     warnings: list[str] = field(default_factory=list)
-    bad_pixels: dict[int, int] = field(default_factory=dict)
+    bad_pixels: dict[int, int] = field(default_factory=dict)  # NaN or Inf, in each frame of the plate
+    bad_elsewhere: list[tuple[str, int, int]] = field(default_factory=list)  # source, frame and count
     beyond_cut: list[int] = field(default_factory=list)
     confidence: dict[int, float] = field(default_factory=dict)
     guessed: dict[int, float] = field(
@@ -91,15 +93,18 @@ class Work:
             metered = self.sources.render_pass("irradiance")
         if metered is None or metered.clip.space.display_referred:
             return View(space.to_rec709)
-        frame = shot[len(shot) // 2] if self.spec.plate else self.job.frames[0]
+        spread = sorted({shot[int(len(shot) * share)] for share in METERED_AT})
+        frames = [frame for frame in spread if metered.is_sound(frame)] or [self.job.frames[0]]
 
         def measure() -> Arrays:
-            view = View.fitted(space.to_rec709, [resize(self.read(metered, frame).rgb, VIEW_SAMPLE)])
+            pictures = [resize(self.read(metered, frame).rgb, VIEW_SAMPLE) for frame in frames]
+            # The middle one in brightness, so that neither a flash nor a fade sets the exposure.
+            pictures.sort(key=lambda picture: float(np.median(picture)))
+            view = View.fitted(space.to_rec709, [pictures[len(pictures) // 2]])
             return {"levels": np.array([view.exposure, view.white])}
 
-        exposure, white = self.store.fetch(entry_name("view", self.identity(metered, frame)), measure)[
-            "levels"
-        ].tolist()
+        name = entry_name("view", [self.identity(metered, frame) for frame in frames])
+        exposure, white = self.store.fetch(name, measure)["levels"].tolist()
         return View(space.to_rec709, exposure, white if self.spec.plate else 1.0)
 
 
