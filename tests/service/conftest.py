@@ -5,7 +5,9 @@ from service.servers import Server, edit_spec, pixels, run_alone, write_shot
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, private_settings):
-    with Server(tmp_path_factory.mktemp("server")) as server:
+    """Its working folder is deleted under it, which must not keep it from replacing a worker."""
+    with Server(tmp_path_factory.mktemp("server"), cwd=tmp_path_factory.mktemp("gone")) as server:
+        server.cwd.rmdir()
         yield server
 
 

@@ -23,17 +23,19 @@ GOLDEN = Path(__file__).parents[1] / "data" / "golden"
 
 
 class Server:
-    def __init__(self, folder, *options, listen="127.0.0.1:0", prefix=()):
+    def __init__(self, folder, *options, listen="127.0.0.1:0", prefix=(), cwd=None):
         """Later options win, so a test may name another --queue."""
         folder.mkdir(exist_ok=True)
-        self.folder, self.log, self.prefix = folder, folder / "log", prefix
+        self.folder, self.log, self.prefix, self.cwd = folder, folder / "log", prefix, cwd
         self.options = ["--queue", folder / "queue", *options]
         self.start(listen)
 
     def start(self, listen=None):
         command = [*self.prefix, *REPLATE, "serve", "--listen", listen or self.address, *self.options]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True)
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True, cwd=self.cwd
+            )
         with self.process.stdout:
             line = self.process.stdout.readline()
         assert line.startswith("replate is listening on "), self.log.read_text()

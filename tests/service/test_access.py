@@ -1,8 +1,10 @@
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import PyOpenColorIO as ocio
 import pytest
 
@@ -43,7 +45,7 @@ def studio(tmp_path_factory, shot):
 
 @pytest.fixture
 def artist(studio):
-    with studio.client(ca=studio.folder / "cert.pem") as client:
+    with studio.client(ca=studio.folder / "cert.pem", token=own_token()) as client:
         yield client
 
 
@@ -72,6 +74,35 @@ def test_only_the_owner_can_read_the_token(tmp_path, monkeypatch):
     token_file().chmod(0o644)
     with pytest.raises(ReplateError, match="other users can read"):
         own_token()
+    assert "other users can read" in command("doctor").stdout
+
+
+def test_the_token_goes_only_to_this_users_own_servers(server, monkeypatch):
+    received = []
+
+    def record(request, context):
+        received.append(dict(context.invocation_metadata())["authorization"])
+        return b""
+
+    calls = {"ListJobs": grpc.unary_unary_rpc_method_handler(record)}
+    stranger = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("replate.v1.Replate", calls)])
+    address = f"127.0.0.1:{stranger.add_insecure_port('127.0.0.1:0')}"
+    stranger.start()
+    try:
+        with Client(address) as client:
+            list(client.jobs())
+            monkeypatch.setenv("REPLATE_TOKEN", "theirs")
+            list(client.jobs())
+    finally:
+        stranger.stop(0)
+    assert [value.split() for value in received] == [["Bearer"], ["Bearer", "theirs"]]
+
+    monkeypatch.setenv("REPLATE_CA", "theirs.pem")
+    with Client(server.address.replace("127.0.0.1", "localhost")) as own:
+        assert own.capabilities().workers
+    with pytest.raises(ReplateError, match=r"theirs\.pem cannot be read"):
+        Client(address).capabilities()
+    assert own_token() not in server.log.read_text()
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "gpu.example:1", "127.0.0.1.example:1"])

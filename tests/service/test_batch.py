@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from replate import ReplateError
-from replate.cli.shot_list import read_shots
-from service.servers import command, edit_spec, leftovers, pixels, spoil
+from replate import ReplateError, pipeline
+from replate.cli.batch_run import Batch
+from replate.cli.shot_list import Shot, read_shots
+from replate.client import RemoteJob
+from service.servers import closed_address, command, edit_spec, leftovers, pixels, spoil, write_shot
 
 CLEAN = "shot,plate,key,output,frames\nsh010,my plates/é.mov,1=key.png,out/sh010,1-3\n"
 
@@ -66,6 +68,45 @@ def test_a_wrong_row_spoils_only_its_own_shot(tmp_path):
     causes = ["line 3: edit needs a key", "'3-Jan' is not a range", "under no column", "same output", "no output"]
     for shot, cause in zip(bad, causes, strict=True):
         assert cause in shot.problem
+
+
+def test_a_list_of_renders_may_have_keys_and_a_bare_pattern_is_no_comment(tmp_path):
+    (tmp_path / "renders.csv").write_text("pass,key,output\nalbedo=a,1=k,out\n")
+    assert [shot.spec.kind for shot in read_shots(tmp_path / "renders.csv")] == ["render"]
+    (tmp_path / "plates.csv").write_text("plate,output\n####.exr,out\n#old.mov,old\n## later\n")
+    assert [shot.spec.plate for shot in read_shots(tmp_path / "plates.csv")] == [str(tmp_path / "####.exr")]
+
+
+def test_a_batch_fetches_the_transfers_that_ended_while_it_was_away(server, client, tmp_path):
+    for name in "ab":
+        write_shot(tmp_path / name, frames=1)
+    shots = tmp_path / "shots.csv"
+    shots.write_text("plate,key,output\n" + "".join(f"{name}/plate,1001={name}/key.png,out/{name}\n" for name in "ab"))
+    jobs = [client.submit(shot.spec, transfer=True) for shot in read_shots(shots)]
+    made = [list(job.statuses())[-1].result.id for job in jobs]
+    shutil.copy(tmp_path / "b" / "plate" / "plate.1001.png", tmp_path / "b" / "key.png")
+
+    assert states(shots, "--server", server.address, "--transfer") == ["done", "done"]
+    assert [pipeline.read_result(tmp_path / "out" / name).id in made for name in "ab"] == [True, False]
+
+
+def test_a_batch_waits_only_once_for_a_server_that_has_gone(server, shot, tmp_path, monkeypatch):
+    watched = []
+
+    def lose_server(job):
+        watched.append(job.id)
+        monkeypatch.setattr(job._connection, "_given_address", closed_address())
+        monkeypatch.setattr(job._connection, "_channel", None)
+        return (status.progress for status in job.statuses())
+
+    monkeypatch.setattr(RemoteJob, "watch", lose_server)
+    shots = [Shot(name, edit_spec(shot, tmp_path / name, frames=(1001, 1001))) for name in "abc"]
+    with server.client(reconnect_seconds=0) as client:
+        assert {outcome.state for outcome in Batch(client, False, print).run(shots)} == {"failed"}
+    assert len(watched) == 1
+    with server.client() as client:
+        for status in client.jobs("queued", "running"):
+            client.attach(status.id).wait()
 
 
 def test_a_batch_skips_finished_shots_and_goes_on_past_failures(server, shot, shot_pixels, tmp_path):

@@ -16,7 +16,7 @@ from replate.client import Unavailable, ensure_server, stop_server
 from replate.service import local_server
 from replate.service.database import SCHEMA_VERSION, Database
 from replate.service.process import Child, Died
-from replate.v1.local import running_server
+from replate.v1.local import is_own, running_server
 from service.servers import (
     REPLATE,
     Server,
@@ -72,6 +72,8 @@ def test_a_cancel_survives_a_crash(long_shot, tmp_path):
         os.kill(worker, signal.SIGKILL)
         with pytest.raises(Unavailable, match=f"replate jobs watch {job.id}"):
             job.wait()
+        with pytest.raises(Unavailable, match=f"replate jobs watch {job.id}"):
+            job.wait(timeout=60)
         server.start()
         with pytest.raises(Cancelled):
             job.wait()
@@ -162,6 +164,8 @@ def test_a_newer_or_damaged_queue_is_refused(tmp_path):
     (tmp_path / "damaged").write_text("not a database" * 20)
     with pytest.raises(ReplateError, match="damaged cannot be used"):
         Database(tmp_path / "damaged")
+    with pytest.raises(ReplateError, match="cannot be opened"):
+        Database(tmp_path)
 
 
 def test_a_server_that_is_not_running_gives_one_line(shot, tmp_path, own_home):
@@ -183,9 +187,10 @@ def test_the_local_server_is_started_once_and_found_again_after_a_crash(long_sho
                 reach(other.submit(edit_spec(long_shot, tmp_path / "out")), "finish")
                 assert (running_server().address, list(client.jobs())) == (address, [])
             assert [path.name for path in tmp_path.iterdir()] == ["home"]
+            assert "job cancelled" in (tmp_path / "home" / "private.log").read_text()
 
             os.kill(running_server().pid, signal.SIGKILL)
-            until(lambda: running_server() is None)
+            until(lambda: running_server() is None and not is_own(address))
             with pytest.raises(Unavailable):
                 client.capabilities()
             address = ensure_server()

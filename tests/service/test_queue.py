@@ -1,10 +1,13 @@
 import asyncio
 import json
 import shutil
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 
 from replate import Cancelled, JobSpec, Key, ReplateError, pipeline
@@ -51,6 +54,23 @@ def test_jobs_can_be_awaited(client, shot, tmp_path):
     assert [Path(result.folder).name for result in asyncio.run(both())] == ["a", "b"]
 
 
+def test_a_wait_can_be_given_up_and_any_number_of_jobs_awaited(client, shot, tmp_path):
+    many = client.capabilities().limits.watchers + 10
+
+    async def main():
+        with paused(client):
+            job = client.submit(edit_spec(shot, tmp_path / "out"))
+            with pytest.raises(TimeoutError, match=job.id):
+                job.wait(timeout=0.05)
+            waits = [asyncio.ensure_future(job) for _ in range(many)]
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(job, 0.1)
+            assert threading.active_count() < many  # a thread that waits for the job would keep Python from exiting
+        assert await asyncio.gather(*waits) == [job.wait(timeout=60)] * many
+
+    asyncio.run(main())
+
+
 def test_a_request_id_makes_resubmission_harmless(client, shot, tmp_path):
     spec = edit_spec(shot, tmp_path / "out")
     with ThreadPoolExecutor(4) as pool:
@@ -60,6 +80,9 @@ def test_a_request_id_makes_resubmission_harmless(client, shot, tmp_path):
     assert client.submit(spec, request_id=str(tmp_path)).id == jobs[0].id
     with pytest.raises(Conflict, match=jobs[0].id):
         client.submit(edit_spec(shot, tmp_path / "other"), request_id=str(tmp_path))
+    shutil.rmtree(tmp_path / "out")
+    with pytest.raises(Conflict, match="result is no longer in"):
+        client.submit(spec, request_id=str(tmp_path))
 
 
 def test_two_unfinished_jobs_cannot_share_an_output(client, shot, tmp_path):
@@ -202,7 +225,7 @@ def test_the_job_calls_take_plain_values(client, shot, tmp_path):
         render = client.render(
             {"albedo": plate, "irradiance": plate}, tmp_path / "render", {1001: key}, priority="batch"
         )
-        decompose = client.decompose(plate, tmp_path / "passes", passes=["normal"], frames=(1002, 1003))
+        decompose = client.decompose(plate, tmp_path / "passes", passes="normal", frames=range(1001, 1004))
         for job in (edit, render, decompose):
             job.cancel()
     first.wait()
@@ -211,7 +234,21 @@ def test_the_job_calls_take_plain_values(client, shot, tmp_path):
         Key(frame=1003, picture=key, passes={"albedo": key}),
     )
     assert (render.status().spec.sources["albedo"], render.status().priority) == (str(plate), "batch")
-    assert decompose.status().spec.outputs == ("normal",)
+    assert (decompose.status().spec.outputs, decompose.status().spec.frames) == (("normal",), (1001, 1003))
+    for wrong in (key, str(key), [key]):
+        with pytest.raises(ReplateError, match="keys need their frame numbers"):
+            client.edit(plate, wrong, tmp_path / "wrong")
+    with pytest.raises(ReplateError, match="skips frames"):
+        client.decompose(plate, tmp_path / "wrong", frames=range(1001, 1004, 2))
+
+
+def test_watching_a_job_prints_its_warnings(client, server, tmp_path):
+    picture = np.full((32, 32, 3), 0.5, np.float32)
+    cv2.imwrite(str(tmp_path / "key.tif"), picture)
+    picture[3, 3] = np.nan
+    cv2.imwrite(str(tmp_path / "plate.tif"), picture)
+    job = client.edit(tmp_path / "plate.tif", {1: tmp_path / "key.tif"}, tmp_path / "out")
+    assert "1 NaN" in command("jobs", "watch", job.id, "--server", server.address).stderr
 
 
 def test_watchers_are_limited_and_cannot_block_a_cancel(client, shot, tmp_path):

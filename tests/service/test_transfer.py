@@ -42,7 +42,8 @@ def test_a_plate_is_sent_once_and_an_earlier_result_is_kept_unless_overwritten(c
     def uploaded():
         return {path: path.stat().st_ctime_ns for path in server.folder.glob("queue/transfers/uploads/*/files/*.png")}
 
-    first = client.submit(edit_spec(shot, tmp_path / "out"), transfer=True).wait()
+    first = client.submit(edit_spec(shot, tmp_path / "out"), transfer=True, request_id=tmp_path).wait()
+    assert client.submit(edit_spec(shot, tmp_path / "out"), transfer=True, request_id=tmp_path).wait() == first
     before, whole = uploaded(), pixels(first.folder)
     with pytest.raises(ReplateError, match="already holds a result"):
         client.submit(edit_spec(shot, tmp_path / "out"), transfer=True)

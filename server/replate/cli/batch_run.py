@@ -4,15 +4,17 @@ import json
 import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
 from replate.cli.running import progress_bar
-from replate.cli.shot_list import Shot, is_finished
-from replate.client import Client, RemoteJob
+from replate.cli.shot_list import Shot, is_current, is_finished
+from replate.client import Client, JobStatus, RemoteJob, Unavailable
 from replate.errors import ReplateError
-from replate.spec import Estimate, JobSpec, Record
+from replate.pipeline.results import RECORD, read_result
+from replate.service.settings import TRANSFER_DAYS
+from replate.spec import Estimate, JobSpec, Record, Result
 
 
 class Outcome(Record):
@@ -33,6 +35,8 @@ class Outcome(Record):
 class Batch:
     def __init__(self, client: Client, transfer: bool, on_outcome: Callable[[Outcome], None]) -> None:
         self._client, self._transfer, self._on_outcome = client, transfer, on_outcome
+        self._earlier: dict[str, JobStatus] = {}  # the newest job for each output
+        self._has_lost_server = False
 
     def check(self, shots: Sequence[Shot]) -> list[Outcome]:
         promised: Counter[int] = Counter()  # bytes, by disk
@@ -50,12 +54,12 @@ class Batch:
 
     def run(self, shots: Sequence[Shot]) -> list[Outcome]:
         """Every shot is queued first, so that on a server of its own the batch outlives this process."""
-        queued = {status.spec.model_dump_json(): status.id for status in self._client.jobs("queued", "running")}
+        self._note_earlier_jobs()
         jobs: dict[str, RemoteJob] = {}
 
         def submit(name: str, spec: JobSpec) -> Outcome:
-            if job_id := queued.get(spec.model_dump_json()):
-                jobs[spec.output] = self._client.attach(job_id)
+            if job := self._earlier_job(spec):
+                jobs[spec.output] = job
             else:
                 jobs[spec.output] = self._client.submit(spec, priority="batch", transfer=self._transfer)
             return Outcome(shot=name, state="ready", output=spec.output)
@@ -65,9 +69,41 @@ class Batch:
             if outcome.state != "ready":
                 self._told(outcome)
         return [
-            self._told(_finish(outcome, jobs[outcome.output or ""])) if outcome.state == "ready" else outcome
+            self._told(self._finish(outcome, jobs[outcome.output or ""])) if outcome.state == "ready" else outcome
             for outcome in submitted
         ]
+
+    def _note_earlier_jobs(self) -> None:
+        # A transfer that ended while nobody watched is still on the server, for a few days.
+        oldest = datetime.now(UTC) - timedelta(days=TRANSFER_DAYS - 1)
+        for status in self._client.jobs("queued", "running", *(("succeeded",) if self._transfer else ())):
+            if not status.finished or (status.transfer and status.finished > oldest):
+                self._earlier.setdefault(status.spec.output, status)
+
+    def _earlier_job(self, spec: JobSpec) -> RemoteJob | None:
+        status = self._earlier.get(spec.output)
+        if not status or status.spec.model_copy(update={"overwrite": spec.overwrite}) != spec:
+            return None
+        job = self._client.attach(status.id)
+        if not status.finished:
+            return job
+        result = job.status().result
+        return job if result and status.spec == spec and not _is_downloaded(result) and is_current(result) else None
+
+    def _finish(self, queued: Outcome, job: RemoteJob) -> Outcome:
+        try:
+            if self._has_lost_server:
+                job.status()  # fails at once while it is away, where a watch would wait again for every shot
+            with progress_bar() as show:
+                for progress in job.watch():
+                    show(progress)
+            result = job.wait()
+            if self._transfer and not is_current(result):
+                raise ReplateError(f"{result.folder} was made from inputs that have since changed: pass --overwrite")
+        except (ReplateError, OSError) as error:
+            self._has_lost_server = isinstance(error, Unavailable)
+            return queued.model_copy(update={"state": "failed", "error": str(error)})
+        return queued.model_copy(update={"state": "done", "warnings": tuple(result.warnings)})
 
     def _told(self, outcome: Outcome) -> Outcome:
         self._on_outcome(outcome)
@@ -85,14 +121,8 @@ def _attempt(shot: Shot, start: Callable[[str, JobSpec], Outcome]) -> Outcome:
         return Outcome(shot=shot.name, state="failed", output=shot.spec.output, error=str(error))
 
 
-def _finish(queued: Outcome, job: RemoteJob) -> Outcome:
-    try:
-        with progress_bar() as show:
-            for progress in job.watch():
-                show(progress)
-        return queued.model_copy(update={"state": "done", "warnings": tuple(job.wait().warnings)})
-    except ReplateError as error:
-        return queued.model_copy(update={"state": "failed", "error": str(error)})
+def _is_downloaded(result: Result) -> bool:
+    return Path(result.folder, RECORD).exists() and read_result(Path(result.folder)).id == result.id
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:

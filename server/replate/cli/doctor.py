@@ -98,15 +98,17 @@ def _disk() -> str:
 
 def _server(address: str | None) -> str:
     from replate.client import Client
-    from replate.v1.local import running_server
+    from replate.v1.local import own_token, running_server
 
     if not address and not running_server():
+        own_token()  # none would start with a token that others can read
         return "none is running here; `replate serve` starts one, and so do the add-ons"
     with Client(address) as client:
         found = client.capabilities()
     if found.version != __version__:
         raise ReplateError(
-            f"{client.address} runs replate {found.version} and this is {__version__}: upgrade the older one"
+            f"{client.address} runs replate {found.version} and this is {__version__}: "
+            "upgrade the older one, and restart the server after its upgrade"
         )
     folders = f"; allowed folders: {', '.join(found.allowed_folders)}" if found.allowed_folders else ""
     return (

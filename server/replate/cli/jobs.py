@@ -57,6 +57,8 @@ def watch(context: Context, job_id: JobId, server: Server = None, as_json: AsJso
         for progress in job.watch():
             show_progress(progress)
     result = job.wait()
+    for warning in result.warnings:
+        echo(f"warning: {warning}", err=True)
     echo(result.model_dump_json(indent=2) if as_json else summary(result))
 
 

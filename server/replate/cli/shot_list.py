@@ -18,7 +18,7 @@ from replate.files import digest
 from replate.media import files_of
 from replate.passes import OUTPUT_PASSES
 from replate.pipeline.results import RECORD, own_files, read_result
-from replate.spec import JobSpec
+from replate.spec import JobSpec, Result
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "keys": arguments.keys,
@@ -82,9 +82,8 @@ def _spec(cells: Mapping[str, list[str]]) -> JobSpec:
         elif texts:
             values[column] = texts[0]
     # A row whose key was forgotten must not quietly become another kind of job.
-    values.setdefault(
-        "kind", "edit" if "key" in cells or "keys" in cells else "render" if "pass" in cells else "decompose"
-    )
+    has_key_column = "key" in cells or "keys" in cells
+    values.setdefault("kind", "render" if "pass" in cells else "edit" if has_key_column else "decompose")
     return spec_from_text(values)
 
 
@@ -105,7 +104,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, list[str]]]]:
         for column, cell in zip([*header, *[""] * len(row)], row, strict=False):
             if cell.strip():
                 cells[column].append(cell.strip())
-        is_comment = bool(row) and row[0].lstrip().startswith("#")
+        is_comment = bool(row) and bool(re.match(r"\s*#(?!#*\.\w+\s*$)", row[0]))  # ####.exr is a plate
         if any(cells.values()) and not is_comment and row != rows[0][1]:
             yield line, cells
 
@@ -134,8 +133,13 @@ def is_finished(spec: JobSpec) -> bool:
     result = read_result(Path(spec.output))
     if result.job.model_copy(update={"overwrite": spec.overwrite}) != spec:
         return False
-    whole = all(Path(spec.output, name).is_file() for name in own_files(result))
+    return all(Path(spec.output, name).is_file() for name in own_files(result)) and is_current(result)
+
+
+def is_current(result: Result) -> bool:
+    """Whether its inputs are still what it was made from."""
+    spec = result.job
     plate = spec.plate or next(iter(spec.sources.values()))
     has_grown = not spec.frames and len(files_of(plate)) > result.frames[1] - result.frames[0] + 1
     unchanged = (Path(path).is_file() and digest(Path(path)) == value for path, value in result.inputs.items())
-    return whole and not has_grown and all(unchanged)
+    return not has_grown and all(unchanged)

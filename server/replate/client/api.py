@@ -7,11 +7,13 @@ from typing import Any, Self
 from replate.client.connection import Connection
 from replate.client.job import RemoteJob
 from replate.client.transfer import upload
+from replate.errors import UsageError
 from replate.spec import Estimate, JobSpec, Key
 from replate.v1 import replate_pb2 as pb
 from replate.v1.colour import colour_config
 from replate.v1.convert import enum_value, to_message, to_record
 from replate.v1.records import Capabilities, JobStatus, Priority, State
+from replate.v1.refusals import NotFound
 
 Location = str | Path
 # By frame: a picture, or passes by name ("picture" among them for both).
@@ -24,8 +26,9 @@ class Client:
     """A connection to a render server, safe to share between threads.
 
     With no address, it finds this user's local server. Any address but loopback is reached over TLS, trusting `ca`
-    (or REPLATE_CA) in place of the system's authorities. `token` defaults to REPLATE_TOKEN, then to the token under
-    REPLATE_HOME. A job that is being watched waits `reconnect_seconds` for a server that has gone.
+    (or REPLATE_CA) in place of the system's authorities. `token` defaults to the token under REPLATE_HOME for this
+    user's own servers, and to REPLATE_TOKEN for any other. A job that is being watched waits `reconnect_seconds` for a
+    server that has gone.
     """
 
     def __init__(
@@ -75,11 +78,13 @@ class Client:
         With `transfer`, the server needs no access to this machine's files: the inputs are uploaded now, and the job's
         `wait` downloads the result.
         """
+        request_id = "" if request_id is None else str(request_id)
+        uploads = transfer and not (request_id and self._has_request(request_id))
         request = pb.SubmitJobRequest(
             spec=to_message(spec, pb.JobSpec),
             priority=enum_value(pb.Priority.DESCRIPTOR, priority),
-            request_id=request_id or "",
-            transfer=upload(self._connection, spec) if transfer else None,
+            request_id=request_id,
+            transfer=upload(self._connection, spec) if uploads else None,
             colour_config=colour_config(),
         )
         return self._job(self._connection.call("SubmitJob", request).id)
@@ -113,13 +118,30 @@ class Client:
     def _job(self, job_id: str) -> RemoteJob:
         return RemoteJob(self._connection, job_id, self._reconnect_seconds)
 
+    def _has_request(self, request_id: str) -> bool:
+        try:
+            self._connection.call("GetJob", pb.GetJobRequest(request_id=request_id))
+        except NotFound:
+            return False
+        return True
+
     def _submit_fields(self, **fields: Any) -> RemoteJob:
+        if isinstance(frames := fields.get("frames"), range):
+            if not frames or frames.step != 1:
+                raise UsageError(f"frames={frames} is empty or skips frames: give the first and last, as (1001, 1048)")
+            fields["frames"] = frames[0], frames[-1]
+        for name in ("passes", "changed", "interleave"):
+            if isinstance(fields.get(name), str):
+                fields[name] = [part.strip() for part in fields[name].split(",")]
         options = {name: fields.pop(name) for name in ("priority", "request_id", "transfer") if name in fields}
         return self.submit(JobSpec.create(**fields), **options)
 
 
 def _key_fields(keys: Keys) -> list[Any]:
     if not isinstance(keys, Mapping):
-        return list(keys)
+        listed = list(keys) if isinstance(keys, Iterable) else [keys]
+        if not all(isinstance(key, Key | Mapping) for key in listed):
+            raise UsageError(f'keys need their frame numbers: give them as {{1001: "key.png"}} (got {keys!r})')
+        return listed
     looks = {frame: dict(look) if isinstance(look, Mapping) else {"picture": look} for frame, look in keys.items()}
     return [{"frame": frame, "picture": look.pop("picture", None), "passes": look} for frame, look in looks.items()]

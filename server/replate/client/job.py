@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 from replate.client.connection import Connection
@@ -14,6 +13,8 @@ from replate.v1 import replate_pb2 as pb
 from replate.v1.convert import to_record
 from replate.v1.records import JobStatus
 from replate.v1.refusals import Unavailable
+
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 5.0  # seconds between two looks at a job
 
 
 class RemoteJob:
@@ -40,20 +41,24 @@ class RemoteJob:
                     yield to_record(message, JobStatus)
                 return
             except Unavailable:
-                deadline = deadline or time.monotonic() + self._reconnect_seconds
-                if time.monotonic() >= deadline:
-                    raise Unavailable(
-                        f"lost the server at {self._connection.address}: job {self.id} resumes when it is started "
-                        f"again, and `replate jobs watch {self.id}` follows it"
-                    ) from None
+                deadline = self._keep_patience(deadline)
                 time.sleep(0.25)
 
     def watch(self) -> Iterator[Progress]:
         """Progress until the job ends, however it ends: `wait` gives the outcome."""
         return (status.progress for status in self.statuses())
 
-    def wait(self) -> Result:
-        """The result, downloaded first if the job was a transfer. Raises the job's error, or Cancelled."""
+    def wait(self, timeout: float | None = None) -> Result:
+        """The result, downloaded first if the job was a transfer. Raises the job's error, or Cancelled.
+
+        After `timeout` seconds it raises TimeoutError, and the job carries on.
+        """
+        if timeout is not None:
+            deadline = time.monotonic() + timeout
+            for pause in self._pauses():
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError(f"job {self.id} has not ended after {timeout:g} s, and carries on")
+                time.sleep(min(pause, left))
         for status in self.statuses():
             if status.result:
                 return download(self._connection, self.id, status.result) if status.transfer else status.result
@@ -62,10 +67,7 @@ class RemoteJob:
         raise ReplateError(status.error)
 
     def __await__(self) -> Generator[Any, None, Result]:
-        thread = ThreadPoolExecutor(1)  # its own, since a long wait would starve the event loop's shared pool
-        waiting = thread.submit(self.wait)
-        thread.shutdown(wait=False)
-        return asyncio.wrap_future(waiting).__await__()
+        return self._wait_async().__await__()
 
     def cancel(self) -> None:
         """Ask the job to stop at its next frame or step. Returns at once."""
@@ -75,3 +77,32 @@ class RemoteJob:
         """Queue a failed or cancelled job again, reading its inputs as they are now."""
         self._connection.call("RetryJob", pb.RetryJobRequest(id=self.id))
         return self
+
+    async def _wait_async(self) -> Result:
+        """Polls, since a watch would hold a thread here and on the server, even once the await is cancelled."""
+        pauses = self._pauses()
+        while pause := await asyncio.to_thread(next, pauses, 0.0):
+            await asyncio.sleep(pause)
+        return await asyncio.to_thread(self.wait)
+
+    def _pauses(self) -> Iterator[float]:
+        """Looks at the job at each step, and says how long to pause, until the job has ended."""
+        started, deadline = time.monotonic(), None
+        while True:
+            try:
+                if self.status().finished:
+                    return
+                deadline = None
+            except Unavailable:
+                deadline = self._keep_patience(deadline)
+            yield min(SHORTEST_PAUSE + (time.monotonic() - started) / 20, LONGEST_PAUSE)
+
+    def _keep_patience(self, deadline: float | None) -> float:
+        """When to give up on a server that has gone. Raises once that time has come."""
+        deadline = deadline or time.monotonic() + self._reconnect_seconds
+        if time.monotonic() >= deadline:
+            raise Unavailable(
+                f"lost the server at {self._connection.address}: job {self.id} resumes when it is started "
+                f"again, and `replate jobs watch {self.id}` follows it"
+            ) from None
+        return deadline

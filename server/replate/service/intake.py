@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from replate.errors import ReplateError, UsageError
+from replate.pipeline.results import RECORD, read_result
 from replate.service import work
 from replate.service.jobs import JobQueue
 from replate.service.policy import Policy
@@ -17,7 +18,7 @@ from replate.service.transfers import Transfers
 from replate.spec import Estimate, JobSpec
 from replate.v1 import replate_pb2 as pb
 from replate.v1.convert import enum_name, relocated, to_spec
-from replate.v1.refusals import Incompatible
+from replate.v1.refusals import Conflict, Incompatible
 
 T = TypeVar("T")
 Request = pb.SubmitJobRequest | pb.EstimateJobRequest
@@ -41,6 +42,7 @@ class Intake:
             raise UsageError(f"a request id has at most {MAX_REQUEST_ID} characters")
         enum_name(pb.Priority.DESCRIPTOR, request.priority)
         if earlier := self._jobs.find_request(request.request_id, request.spec):
+            _check_result_remains(earlier)
             return earlier
         status = pb.JobStatus(
             id=_new_id(),
@@ -108,6 +110,18 @@ class Intake:
 
     def _ocio(self, request: Request) -> str:
         return self._policy.colour_config_for(request.colour_config if request.HasField("colour_config") else None)
+
+
+def _check_result_remains(job: pb.JobStatus) -> None:
+    """Or a script that is run again would be told that pictures exist which someone has since deleted."""
+    if job.state != pb.STATE_SUCCEEDED or job.transfer:
+        return
+    output = Path(job.spec.output)
+    if not (output / RECORD).exists() or read_result(output).id != job.result.id:
+        raise Conflict(
+            f"request id {job.request_id!r} belongs to job {job.id}, whose result is no longer in {output}: "
+            "use a new request id to make it again"
+        )
 
 
 def _transfer(request: Request) -> pb.Transfer | None:

@@ -19,6 +19,8 @@ class _JsonLines(logging.Formatter):
 
 
 def start_logging(file: Path | None) -> None:
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
     handler = RotatingFileHandler(file, maxBytes=20 * 2**20, backupCount=3) if file else logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], force=True)

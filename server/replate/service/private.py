@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from replate.home import state_dir
+
 
 @contextmanager
 def local_server() -> Iterator[str]:
@@ -15,17 +17,14 @@ def local_server() -> Iterator[str]:
     block ends, or when this process does.
     """
     from replate.client.daemon import STOP_SECONDS, await_address, spawn  # keeps gRPC out of `replate --help`
-    from replate.v1.local import private_addresses
 
     with tempfile.TemporaryDirectory(prefix="replate-server-") as name:
         folder = Path(name)
-        process = spawn(folder / "log", "--queue", name, "--private", stdin=subprocess.PIPE)
-        address = ""
+        log = state_dir() / "private.log"  # a failed job may refer to it after the folder has gone
+        process = spawn(folder / "out", "--queue", name, "--log", str(log), "--private", stdin=subprocess.PIPE)
         try:
-            private_addresses.add(address := await_address(process, folder, folder / "log"))
-            yield address
+            yield await_address(process, folder, folder / "out")
         finally:
-            private_addresses.discard(address)
             try:
                 process.communicate(timeout=STOP_SECONDS)  # closes its input, which is the signal to stop
             finally:

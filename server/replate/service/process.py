@@ -37,11 +37,11 @@ class Child:
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # neither gRPC nor CUDA survives a fork
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve_calls, args=(theirs,))
-        self._process.start()
-        theirs.close()
-        self.pid = self._process.pid or 0
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve_calls, args=(theirs,))
+        with theirs:
+            process.start()
+        self._pipe, self._process, self.pid = ours, process, process.pid or 0
 
     def kill(self) -> None:
         """Safe from any thread."""

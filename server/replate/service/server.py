@@ -16,6 +16,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from replate import __version__
+from replate.engines.lite.weights import BACKBONE_VARIABLE
 from replate.errors import ReplateError
 from replate.files import write_text
 from replate.service.database import Database
@@ -32,13 +33,14 @@ from replate.service.transfers import Transfers
 from replate.service.workers import Worker, devices
 from replate.v1 import KEEPALIVE_MS, TRANSPORT_OPTIONS
 from replate.v1 import replate_pb2 as pb
-from replate.v1.local import Announcement, announcement_file, own_token, queue_lock, running_server
+from replate.v1.local import Announcement, announcement_file, claiming, own_token, queue_lock, running_server
 from replate.v1.replate_pb2_grpc import add_ReplateServicer_to_server
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["Replate"].full_name
 CLERKS = 3  # processes that check requests, so that one slow check does not hold up a preview
 SWEEP_SECONDS = 3600
 DAY = 86_400
+FOLDER_VARIABLES = ("REPLATE_HOME", BACKBONE_VARIABLE)
 
 _OPTIONS = [
     *TRANSPORT_OPTIONS,
@@ -55,7 +57,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     gate = Gate(own_token(), open_services)
     server = grpc.server(ThreadPoolExecutor(MAX_WATCHERS + 100), interceptors=[gate], options=_OPTIONS)
     address, local_address = listen(server, settings)
-    with _owning(settings.queue), _running(settings) as servicer:
+    _leave_working_folder(settings.queue.anchor)
+    with claiming(local_address), _owning(settings.queue), _running(settings) as servicer:
         checks = _add_services(server, servicer)
         server.start()
         try:
@@ -71,6 +74,14 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             servicer.jobs.stop()
             server.stop(grace=2).wait()
     log("server stopped")
+
+
+def _leave_working_folder(root: str) -> None:
+    """Someone may delete it, and then no worker could be started."""
+    for name in FOLDER_VARIABLES:
+        if folder := os.environ.get(name):
+            os.environ[name] = str(Path(folder).absolute())
+    os.chdir(root)
 
 
 def _stop_event(private: bool) -> threading.Event:

@@ -22,7 +22,7 @@ from replate.spec import MAX_FRAMES
 from replate.v1 import API_VERSION, MAX_MESSAGE_BYTES
 from replate.v1 import replate_pb2 as pb
 from replate.v1.convert import to_message
-from replate.v1.refusals import OverLimit
+from replate.v1.refusals import NotFound, OverLimit
 from replate.v1.replate_pb2_grpc import ReplateServicer
 
 PAGE_SIZE = 100
@@ -80,7 +80,10 @@ class Servicer(ReplateServicer):
             self._watchers.release()
 
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.JobStatus:
-        return self._for_client(self.jobs.status(request.id))
+        job_id = self.database.id_of_request(request.request_id) if request.request_id else request.id
+        if job_id is None:
+            raise NotFound(f"the server has no job with the request id {request.request_id!r}: submit it")
+        return self._for_client(self.jobs.status(job_id))
 
     def ListJobs(self, request: pb.ListJobsRequest, context: ServicerContext) -> pb.ListJobsResponse:
         size = min(request.page_size if request.page_size > 0 else PAGE_SIZE, MAX_PAGE_SIZE)

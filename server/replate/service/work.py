@@ -41,6 +41,7 @@ class _Device:
     def __init__(self, gpu: int) -> None:
         self._runner = pipeline.Runner(gpu=gpu)
         self._job_id: str | None = None
+        gc.freeze()  # so that the collection after each job need not walk every module
 
     def run(self, job: pipeline.Job, task: str, on_progress: Callable[[float], None]) -> None:
         if self._job_id not in (None, job.id):

@@ -2,7 +2,10 @@
 
 import ipaddress
 import os
+import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,8 +16,6 @@ from replate.files import written_whole
 from replate.home import state_dir
 
 LOOPBACK = "127.0.0.1"
-
-private_addresses: set[str] = set()  # of the servers that this process runs for itself
 
 
 class Announcement(BaseModel):
@@ -75,15 +76,40 @@ def running_server(folder: Path | None = None) -> Announcement | None:
     folder = folder or queue_dir()
     try:
         announcement = Announcement.model_validate_json(announcement_file(folder).read_bytes())
-        with FileLock(folder / "probe.lock"), queue_lock(folder).acquire(blocking=False):
-            return None
     except FileNotFoundError:
         return None
-    except Timeout:
-        return announcement
+    return announcement if _is_held(queue_lock(folder)) else None
+
+
+@contextmanager
+def claiming(address: str) -> Iterator[None]:
+    """Tell this user's clients, for as long as the block and its process last, that the address may have the token."""
+    # With a name of its own, since machines that share a home folder may each use the same loopback port.
+    path = _claims_dir() / f"{_claim_stem(address)}.{secrets.token_hex(4)}"
+    try:
+        with FileLock(path):
+            yield
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def is_own(address: str) -> bool:
-    """Whether this user's local server, or one of this process's own, is there."""
-    address = "{}:{}".format(*split_address(address))
-    return address in private_addresses or bool((server := running_server()) and server.address == address)
+    """Whether a server of this user's is there, and not another user's or another machine's."""
+    claims = _claims_dir().glob(f"{_claim_stem(address)}.*")
+    return is_loopback(address) and any(_is_held(FileLock(path)) for path in claims)
+
+
+def _claims_dir() -> Path:
+    return state_dir() / "addresses"
+
+
+def _claim_stem(address: str) -> str:
+    return re.sub(r"\W", "-", "{}:{}".format(*split_address(address)))
+
+
+def _is_held(lock: FileLock) -> bool:
+    try:
+        with FileLock(Path(lock.lock_file).with_name("probe.lock")), lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

@@ -112,7 +112,8 @@ class ReplateServicer:
         INVALID_ARGUMENT     The request is wrong whatever the files hold. Correct it.
         FAILED_PRECONDITION  An input or the output cannot be used as it is. Cure that and send the request again.
         PERMISSION_DENIED    A path leads outside the server's allowed folders.
-        ALREADY_EXISTS       The request id names a different job, or an unfinished job has the same output.
+        ALREADY_EXISTS       The request id names a different job, or one whose result has since been removed. Or an
+        unfinished job has the same output.
         RESOURCE_EXHAUSTED   The queue is full. Wait for jobs to finish.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
