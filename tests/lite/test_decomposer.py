@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from replate import srgb
-from replate.engines.lite import weights
+from replate.engines.lite import settings, weights
 from replate.engines.lite.decomposer import Decomposer
 from replate.errors import ReplateError
 from replate.passes import PASSES
@@ -79,6 +79,16 @@ def test_a_named_backbone_folder_is_checked(tmp_path, monkeypatch):
     (tmp_path / "model.safetensors").write_text("cut short")
     with pytest.raises(ReplateError, match="damaged"):
         Decomposer(None, CPU)
+
+
+def test_another_backbone_is_another_cache_key(tmp_path, monkeypatch):
+    digests = {settings._weights_digest(None)}
+    monkeypatch.setenv(weights.BACKBONE_VARIABLE, str(tmp_path))
+    for contents in ("one", "another"):
+        for name in weights.BACKBONE_FILES:
+            (tmp_path / name).write_text(contents)
+        digests.add(settings._weights_digest(None))
+    assert len(digests) == 3
 
 
 def test_a_hub_out_of_reach_gives_one_line_and_loads_no_torch(tmp_path):

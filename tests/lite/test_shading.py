@@ -31,6 +31,8 @@ def lit(passes):
 
 def test_without_a_key_a_matte_surface_is_albedo_times_irradiance():
     passes = random_passes(2) | {"material": flat(1, 0, 0).expand(2, -1, -1, -1)}
+    passes["irradiance"] = passes["irradiance"] * 3
+    assert lit(passes).max() > 1
     assert torch.allclose(render(passes, {}, {}, 1), lit(passes), atol=1e-4)
 
 

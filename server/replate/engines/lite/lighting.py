@@ -90,9 +90,12 @@ def shade(surface: Surface, light: Tensor, slope: Tensor) -> Tensor:
     view = towards_camera(light)
     facing = dot(surface.normal, view)
     mirrored = 2 * facing * surface.normal - view
-    sharpness = 2 / (roughness**2 + 0.12) ** 2
+    mean_normal = F.avg_pool2d(surface.normal[None], 3, 1, 1, count_include_pad=False)[0]
+    spread = (1 - dot(mean_normal, mean_normal)).clamp(min=0)  # widens the highlight on edges, where it would sparkle
+    sharpness = 2 / ((roughness**2 + 0.12) ** 2 + 2 * spread)
     highlight = sharpness / 2 * torch.exp(sharpness / 4 * (dot(mirrored, unit(slope)) - 1))
-    surroundings = 0.5 * blur(light, 12) * torch.exp((1 - roughness) * dot(mirrored, slope))
+    horizon = torch.tanh(dot(mirrored, unit(slope)) / (roughness + 0.2))  # the half with the source is the brighter
+    surroundings = 0.6 * blur(light, 12) * torch.exp(0.8 * (1 - roughness) * horizon)
     reflected = (1 - DIRECT_SHARE) * surroundings + DIRECT_SHARE * light * highlight
     fresnel = DIELECTRIC_REFLECTANCE + (1 - roughness) * (1 - facing.abs().clamp(max=1)) ** 5
     body = torch.lerp(light, surroundings * (0.5 + facing.abs()), transmission)

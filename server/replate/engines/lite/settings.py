@@ -1,7 +1,9 @@
+import hashlib
 import math
+from pathlib import Path
 
 from replate.engines import has_gpu
-from replate.engines.lite.weights import head_path
+from replate.engines.lite.weights import BACKBONE_FILES, has_backbone, head_path, named_backbone
 from replate.engines.protocol import EngineRequest, EngineSettings, Size
 from replate.files import digest
 
@@ -16,7 +18,7 @@ def settle(request: EngineRequest) -> EngineSettings:
     return EngineSettings(
         name="lite",
         weights=str(request.weights) if request.weights else None,
-        weights_digest=digest(head_path(request.weights)),
+        weights_digest=_weights_digest(request.weights),
         licence="the user's own" if request.weights else "Apache-2.0",
         device="cuda" if cuda else "cpu",
         precision="auto",
@@ -28,6 +30,14 @@ def settle(request: EngineRequest) -> EngineSettings:
         redraws=False,
         seconds_per_frame=0.02 if cuda else 0.2,
     )
+
+
+def _weights_digest(weights: Path | None) -> str:
+    """Of the head, and of a backbone that the user named. The hub's may not have been fetched yet."""
+    head, backbone = digest(head_path(weights)), named_backbone(weights)
+    if not backbone or not has_backbone(weights):
+        return head
+    return hashlib.sha256("".join([head, *(digest(backbone / name) for name in BACKBONE_FILES)]).encode()).hexdigest()
 
 
 def _work_size(request: EngineRequest) -> Size:

@@ -82,7 +82,7 @@ def render(passes: Passes, looks: Mapping[int, Tensor], look_passes: Mapping[int
     shaders = [Look(looks[key], {name: look_passes[key][name] for name in passes}, seed) for key in looks]
     for picture, frame in zip(pictures, frames, strict=True):
         picture += torch.stack([look(frame) for look in shaders]).mean(0) if shaders else plain(frame)
-    return pictures.clamp_(0, 1)
+    return pictures.clamp_(0, 1 if looks else None)  # a key shows nothing of what lies above white
 
 
 def reshade(picture: Tensor, before: Passes, after: Passes) -> Tensor:

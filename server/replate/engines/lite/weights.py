@@ -26,12 +26,16 @@ def head_path(weights: Path | None = None) -> Path:
     return folder / HEAD_FILE
 
 
-def backbone_folder(weights: Path | None = None) -> Path | None:
-    """The folder that the user named, else the hub's cached copy, else None. Never uses the network."""
+def named_backbone(weights: Path | None) -> Path | None:
     if weights and (weights / "backbone").is_dir():
         return weights / "backbone"
-    if named := os.environ.get(BACKBONE_VARIABLE):
-        return Path(named)
+    return Path(named) if (named := os.environ.get(BACKBONE_VARIABLE)) else None
+
+
+def backbone_folder(weights: Path | None = None) -> Path | None:
+    """The folder that the user named, else the hub's cached copy, else None. Never uses the network."""
+    if named := named_backbone(weights):
+        return named
     from huggingface_hub import try_to_load_from_cache
 
     cached = [try_to_load_from_cache(BACKBONE_REPO, name) for name in BACKBONE_FILES]
