@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from replate import srgb
-from replate.imaging import Image, blur, brightness, grow, resize, size_of, strongest, weighted_blur
+from replate.imaging import Image, blur, brightness, grow, ramp, resize, size_of, strongest, weighted_blur
 from replate.passes import PASSES, Pass
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.keys import Keys
@@ -87,7 +87,8 @@ class Conflicts:
             )
             for name in ("albedo", "irradiance")
         )
-        return weighted_blur(light**2 / (light**2 + paint**2 + 1e-9), light + paint, paint.shape[1] / 16, doubt=1e-6)
+        share = weighted_blur(light**2 / (light**2 + paint**2 + 1e-9), light + paint, paint.shape[1] / 16, doubt=1e-6)
+        return ramp(share, 0.45, 0.65)  # the lesser of the two is more often the model's error than a second edit
 
     def _moves(self, frame: int) -> dict[Pass, float]:
         if self.keys.specs[frame].passes:
