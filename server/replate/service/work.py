@@ -1,7 +1,6 @@
 """What the server has its child processes do: all that opens a user's file or loads a model."""
 
 import functools
-import gc
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -35,29 +34,7 @@ def count_gpus() -> int:
     return torch.cuda.device_count()
 
 
-class _Device:
-    """What a worker keeps from one task to the next."""
-
-    def __init__(self, gpu: int) -> None:
-        self._runner = pipeline.Runner(gpu=gpu)
-        self._job_id: str | None = None
-        gc.freeze()  # so that the collection after each job need not walk every module
-
-    def run(self, job: pipeline.Job, task: str, on_progress: Callable[[float], None]) -> None:
-        if self._job_id not in (None, job.id):
-            self._forget_job()
-        self._job_id = job.id
-        self._runner.run(job, task, on_progress)
-        if task == "publish":
-            self._forget_job()
-
-    def _forget_job(self) -> None:
-        self._job_id = None
-        self._runner.close()
-        gc.collect()  # a job's frames hang in reference cycles, which Python would leave for hundreds of jobs
-
-
-_device = functools.cache(_Device)
+_runner = functools.cache(pipeline.Runner)  # keeps the model loaded from one task to the next
 
 
 def run_task(
@@ -65,5 +42,5 @@ def run_task(
 ) -> pb.Result | None:
     use_colour_config(ocio)
     confine(job.spec, allowed)
-    _device(gpu).run(job, task, on_progress)
+    _runner(gpu).run(job, task, on_progress)
     return to_message(pipeline.read_result(Path(job.spec.output)), pb.Result) if task == "publish" else None
