@@ -1,6 +1,7 @@
 """Put results on the timeline, directly above their source."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -8,12 +9,13 @@ from bpy.types import Strip
 
 from . import timing
 from .channels import room_above
-from .hostlink import DATA_PASSES, LinkError, Result
+from .hostlink import LinkError, Result
 from .look import Look, clear_animation, copy_drivers
 from .settings import FORMAT, Version
 from .shots import Source, level_of, relatives
 
 COLOURS = {"edit": "COLOR_05", "preview": "COLOR_03", "passes": "COLOR_09", "pass": "NONE"}
+PICTURES = ("edit", "albedo", "irradiance", "residual")  # all else is data
 SMOOTH_PIXELS = 1280 * 720  # the most that plays well from EXR without a proxy
 
 
@@ -54,10 +56,10 @@ class Layer:
         numbers = [source.clock.origin + source.clock.step * max(at, frames.start) for at in range(start, frames.stop)]
         paths = [self.result.path(self.name, number) for number in numbers]
         title = f"{source.strip.name[:40]} {self.name if role == 'pass' else self.version.name}"
-        strip = _new_sequence(level, title, [path.name for path in paths], str(paths[0]), start)
+        strip = _new_sequence(level, title, paths, start, measure=role != "pass")
         timing.set_visible(strip, self.shown)
         strip.channel, strip.directory = channel, _as_stored(strip.directory)
-        if self.name in (*DATA_PASSES, "matte"):
+        if self.name not in PICTURES:
             strip.colorspace_settings.is_data = True
         else:
             strip.colorspace_settings.name = self.version.colorspace
@@ -175,10 +177,13 @@ def _spare_channel(level: Any) -> int:
     return min(max((strip.channel for strip in level.strips), default=0) + 1, 128)
 
 
-def _new_sequence(level: Any, title: str, names: list[str], first: str, start: int) -> Strip:
-    strip = level.strips.new_image(title, first, _spare_channel(level), start)
-    for name in names[1:]:
-        strip.elements.append(name)
+def _new_sequence(level: Any, title: str, paths: list[Path], start: int, measure: bool) -> Strip:
+    """Blender decodes the file that it is given, only to learn its size. A muted pass can wait until it is shown."""
+    first = paths[0] if measure else paths[0].with_name("unread.exr")
+    strip = level.strips.new_image(title, str(first), _spare_channel(level), start)
+    strip.elements[0].filename = paths[0].name
+    for path in paths[1:]:
+        strip.elements.append(path.name)
     return strip
 
 

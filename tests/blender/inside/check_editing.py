@@ -106,7 +106,7 @@ def check_decompose_and_a_pass_key():
     )
     assert_alike(watch(range(13, 18)), before, within=0)
     meta.mute = False
-    assert watch([17]).any() and worst(watch([17]), before[-1:]) > 1
+    assert watch([13]).any() and worst(watch([13]), before[:1]) > 1
     meta.mute = True
 
     add_key(15, "albedo")
@@ -165,7 +165,7 @@ def check_a_packed_key_and_a_duplicated_strip():
     strip = short(images("exr"))
     add_key(15)
     paint(*PATCH, (1, 0, 0)).pack()
-    with in_editor():
+    with in_editor() as area, bpy.context.temp_override(region=area.regions[-1]):
         bpy.ops.sequencer.duplicate()
     copy = next(other for other in editor().strips if other != strip)
     timing.shift(select(copy), 20)

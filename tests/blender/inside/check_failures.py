@@ -23,7 +23,7 @@ from desk import (
     session,
     short,
     source,
-    until,
+    until_queued,
 )
 
 
@@ -48,7 +48,7 @@ def check_a_missing_server():
 def check_a_killed_bridge_and_connecting_again():
     before = keyed(images())
     ops.render_edit()
-    until(lambda: session.runs[0].job.id)
+    until_queued()
     os.kill(session.link.bridge.pid, signal.SIGKILL)
     (problem,) = problems()
     assert "it was killed" in problem and "press Connect" in problem

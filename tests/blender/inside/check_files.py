@@ -20,10 +20,9 @@ from desk import (
     preferences,
     refusal,
     result,
-    session,
     short,
     source,
-    until,
+    until_queued,
     watch,
 )
 
@@ -39,7 +38,7 @@ def check_a_job_survives_reopening_and_the_project_survives_moving():
     paint(*PATCH, (1, 0, 0))
     ops.render_edit()
     bpy.ops.wm.save_mainfile()
-    until(lambda: session.runs[0].job.id)
+    until_queued()
     bpy.ops.wm.open_mainfile(filepath=str(project / "cut.blend"))
     assert len(editor().strips) == 1
     finish()

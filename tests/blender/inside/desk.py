@@ -30,6 +30,7 @@ def reset():
     if hasattr(window().workspace, "sequencer_scene"):
         window().workspace.sequencer_scene = scene()
     scene().view_settings.view_transform, scene().render.dither_intensity = "Standard", 0
+    bpy.context.preferences.system.sequencer_proxy_setup = "MANUAL"
     set_size(64, 36)
 
 
@@ -57,7 +58,7 @@ def new_folder():
 def in_editor(kind="SEQUENCE_EDITOR"):
     area = window().screen.areas[0]
     area.type = kind
-    with bpy.context.temp_override(window=window(), area=area, region=area.regions[-1]):
+    with bpy.context.temp_override(window=window(), area=area):
         yield area
 
 
@@ -120,6 +121,12 @@ def until(condition):
         with bpy.context.temp_override(sequencer_scene=None):  # the user may be in another workspace by now
             session.tick()
         time.sleep(0.01)
+
+
+def until_queued():
+    (run,) = session.runs
+    until(lambda: run.job.id or run.problem)
+    assert not run.problem, run.problem
 
 
 def problems():
