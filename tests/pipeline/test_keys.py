@@ -196,3 +196,8 @@ def test_a_glow_on_a_noisy_key_ends_without_a_step():
     codes = 255 * srgb.encode(got)[52:68, 60:180, 1].mean(0)
     assert codes[0] - codes[-1] > 40
     assert np.abs(np.diff(codes[55:])).max() < 1.3
+
+
+def test_a_float_key_with_lossy_compression_gets_a_warning(shot):
+    key = write("key.exr", shot.frame(0, shot.repainted()), attributes={"compression": "dwaa"})
+    assert "lossy compression" in keyed_frame(shot.write(1), key)[1][0]

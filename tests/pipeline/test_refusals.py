@@ -143,3 +143,8 @@ def test_a_plate_that_is_rendered_again_while_the_job_waits(plate, change):
         write(f"plate/plate.{frame}.exr", Pan(width=64 if change == "size" else 48, height=32).frame(0))
     with pytest.raises(ReplateError, match="while the job waited"):
         pipeline.run(job)
+
+
+def test_an_unknown_space_names_the_option_that_gave_it(plate):
+    assert "give --colorspace" in refusal("edit", plate, KEY, colorspace="none such")
+    assert "give --key-colorspace" in refusal("edit", plate, KEY, key_colorspace="none such")

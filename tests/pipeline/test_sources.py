@@ -98,3 +98,12 @@ def test_a_changed_colour_configuration_is_not_served_old_work(monkeypatch):
         Path("show.ocio").write_text(config.serialize())
         result = edit(plate, {1: key}, colorspace="show", output=f"power {power}")
         assert read(result, "edit", 1) == pytest.approx(SHOT.frame(0, SHOT.repainted()) ** power, rel=0.01)
+
+
+def test_render_keeps_light_above_white():
+    light = 0.5 * WHITE
+    light[:8, :8] = 8
+    result = run(
+        "render", sources={"albedo": write("albedo.exr", 0.75 * WHITE), "irradiance": write("light.exr", light)}
+    )
+    assert read(result, "render", 1) == pytest.approx(0.75 * light, rel=0.02)

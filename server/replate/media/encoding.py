@@ -62,6 +62,7 @@ class Reading:
     kind: Kind
     colorspace: str | None
     like: Space | None
+    option: str  # that sets `colorspace`, for messages
 
     def encoding(self, stated: Stated, bits: int | None, where: str) -> Encoding:
         """The encoding of a file that states the space `stated`, and holds integers of `bits` or else floats."""
@@ -70,7 +71,7 @@ class Reading:
         declared = self.colorspace or self._inherited(stated, bits)
         if not declared and stated == UNNAMED_LOG:
             raise ReplateError(
-                f"{where} is log-encoded but does not name its space; give it with --colorspace, "
+                f"{where} is log-encoded but does not name its space; give it with {self.option}, "
                 'such as Cineon, ACEScct or "ARRI LogC4"'
             )
         name = declared or stated or (config.SRGB if bits else self._working_name())
@@ -78,7 +79,7 @@ class Reading:
         if encoding is None:
             raise ReplateError(
                 f"{where}: the colour space {name!r} is not in the configuration {config.colour_config_name()}; "
-                "give --colorspace one that is, such as sRGB, lin_rec709 or ACEScg"
+                f"give {self.option} one that is, such as sRGB, lin_rec709 or ACEScg"
             )
         space = _linear(self._working_name()) if encoding.space == DATA else encoding.space
         return Encoding(replace(space, origin=Origin(stated, declared, bits)), encoding.curve)

@@ -32,7 +32,7 @@ def open_clip(
     unstated.
     """
     sequence = names.find(str(source))
-    reading = Reading(kind, colorspace, like)
+    reading = Reading(kind, colorspace, like, "--key-colorspace" if like else "--colorspace")
     if not names.is_movie(sequence.pattern):
         return ImageClip(sequence, reading, layer, prefer)
     if layer:

@@ -55,8 +55,8 @@ class Decomposition:
         if not passes:
             return {}
         enlarger = Enlarger(view.show(plate), self.work.job.engine.work_size)
-        shown = {name: enlarger.enlarge(self.as_modelled(frame, name), name == "albedo") for name in passes}
-        return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown.items()}
+        shown = ((name, enlarger.enlarge(self.as_modelled(frame, name), name == "albedo")) for name in passes)
+        return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown}  # one at a time
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
         """One model copy on its own, such as a key."""

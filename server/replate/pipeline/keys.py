@@ -17,6 +17,7 @@ from replate.tracking.appearance import BLACK
 
 SUSPICIOUS_SHIFT = 0.012  # of the width; image generators shift less
 EVERYWHERE = 0.9  # of a frame
+FAINT = 3 / 255  # display-referred
 
 
 class Keys:
@@ -55,7 +56,8 @@ class Keys:
 
     def warnings(self, frame: int) -> list[str]:
         spec, clear = self.specs[frame], self.prepared(frame)["transparent"]
-        warnings = self._misfit(frame) + [
+        warnings = self._misfit(frame) + self._faint_noise(frame)
+        warnings += [
             f"{source.name} is transparent all over, so it changes nothing: save a whole picture without alpha"
             for source in compress(self._files(frame).values(), clear)
         ]
@@ -80,6 +82,20 @@ class Keys:
                 f"{spec.picture} was moved by {shift:.1%} of the width to fit frame {frame}: is it from another frame?"
             ]
         return []
+
+    def _faint_noise(self, frame: int) -> list[str]:
+        """A float key is never cleaned, so lossy compression or another program's movie decoder becomes an edit."""
+        key, plate, view = self._files(frame).get(None), self.work.sources.plate, self.work.view
+        if key is None or key.clip.bits or self.work.spec.matte or not (key.clip.lossy or plate.clip.lossy):
+            return []
+        before, after = (picture[::4, ::4].copy() for picture in (self.work.plate(frame).rgb, self.picture(frame)))
+        faint = np.median(strongest(np.abs(view.show(after) - view.show(before)))) < FAINT
+        if not faint or strongest(before != after).mean() <= EVERYWHERE:
+            return []
+        return [
+            f"{key.name} differs faintly from all of frame {frame}, as lossy compression or another movie decoder "
+            "leaves it, and all of that is taken as the edit: give a paint layer with alpha, or add --matte"
+        ]
 
     def _prepare(self, frame: int) -> Arrays:
         work, spec, plate = self.work, self.specs[frame], self.work.plate(frame)
