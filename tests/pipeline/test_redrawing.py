@@ -21,7 +21,8 @@ class Sloppy:
 
     def decompose(self, pictures, passes, settings, on_progress):
         self.decomposed += [(name, len(pictures)) for name in passes]
-        self.gain = 1.6 - self.gain if len(pictures) > 1 else self.gain  # each window has a scale of its own
+        if len(pictures) > 1:  # each window has a scale of its own
+            self.gain = (0.6, 1.0)[sum(name == passes[0] for name, _ in self.decomposed) % 2]
         return {name: pictures if name == "albedo" else torch.full_like(pictures, 0.5 * self.gain) for name in passes}
 
     def render(self, window, settings, on_progress):
@@ -115,10 +116,12 @@ def test_windows_run_outwards_from_a_key_and_start_on_the_finished_frame(model):
 
 
 def test_passes_do_not_jump_between_windows(model):
-    result = run("decompose", Pan(speed=0).write(30), passes=["material"], **VRGBX)
-    levels = np.array([read(result, "material", frame).mean() for frame in range(1, 31)])
-    assert np.ptp(levels) == pytest.approx(0.2, abs=0.01)
-    assert np.abs(np.diff(levels)).max() < 0.07
+    result = run("decompose", Pan(speed=0).write(30), passes=["material", "irradiance"], **VRGBX)
+    faded = np.array([read(result, "material", frame).mean() for frame in range(1, 31)])
+    levelled = np.array([srgb.encode(read(result, "irradiance", frame)).mean() for frame in range(1, 31)])
+    assert np.ptp(faded) == pytest.approx(0.2, abs=0.01)
+    assert np.abs(np.diff(faded)).max() < 0.07
+    assert np.abs(np.diff(levelled)).max() < 0.015
 
 
 def test_a_small_edit_gets_the_models_full_resolution(model):

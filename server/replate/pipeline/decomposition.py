@@ -8,7 +8,7 @@ import numpy as np
 from replate.engines.protocol import OnProgress
 from replate.imaging import Image, resize
 from replate.media import stored
-from replate.passes import PASSES, Pass
+from replate.passes import DATA_PASSES, PASSES, Pass
 from replate.pipeline.enlarge import Enlarger
 from replate.pipeline.plan import pass_grid
 from replate.pipeline.store import entry_name
@@ -21,14 +21,17 @@ class Decomposition:
     def __init__(self, work: Work) -> None:
         self.work = work
         self.grid = pass_grid(work.job)
-        self._window_identity = lru_cache(maxsize=4)(self._identify)
+        self._window_identity = lru_cache(maxsize=8)(self._identify)
+        self._step = lru_cache(maxsize=8)(self._measure_step)
         self._pictures = lru_cache(maxsize=1)(self._read_window)
 
     def model_copy(self, linear: Image) -> Image:
         return self.work.view.show(resize(linear, self.work.job.engine.work_size))
 
-    def identity(self, frame: int) -> list[str]:
-        return [self._window_identity(number) for number in self.grid.shares(frame)]
+    def identity(self, frame: int, written: bool) -> list[str]:
+        """Of a frame's passes, as modelled or as written."""
+        numbers = self.grid.covering([frame], neighbours=written and self.work.job.engine.redraws)
+        return [self._window_identity(number) for number in numbers]
 
     def ensure_window(self, number: int, passes: Sequence[Pass], on_progress: OnProgress) -> None:
         work = self.work
@@ -41,13 +44,24 @@ class Decomposition:
 
     def as_modelled(self, frame: int, name: Pass) -> Image:
         """At the work size, as the model sees it."""
+        return np.sum(
+            [self._stored(n, frame, name) * np.float32(share) for n, share in self.grid.shares(frame).items()], 0
+        )
+
+    def levelled(self, frame: int, name: Pass) -> Image:
+        """The same, for writing. A model that samples picks its own scale for paint and light in each window.
+
+        So each window is scaled, smoothly along its length, to meet both of its neighbours half way.
+        """
+        if name in DATA_PASSES or not self.work.job.engine.redraws or not self.grid.overlap:
+            return self.as_modelled(frame, name)
         parts = []
         for number, share in self.grid.shares(frame).items():
-            index = str(frame - self.grid.window(number).start)
-            while (arrays := self.work.store.get(self._name(number, name), [index])) is None:
-                self.ensure_window(number, [name], self.work.pulse)
-            parts.append(unpacked(arrays[index]) * np.float32(share))
-        return sum(parts[1:], parts[0])
+            into = frame - self.grid.window(number).start - self.grid.overlap + 1
+            along = np.clip(into / (self.grid.length - 2 * self.grid.overlap + 1), 0, 1)
+            gain = self._step(number - 1, name) ** (-(1 - along) / 2) * self._step(number, name) ** (along / 2)
+            parts.append(self._stored(number, frame, name) * (share * gain).astype(np.float32))
+        return np.sum(parts, 0)
 
     def at_full_size(self, frame: int, plate: Image, passes: Sequence[Pass]) -> Passes:
         """Scene-linear, with the values that they have once written."""
@@ -55,7 +69,7 @@ class Decomposition:
         if not passes:
             return {}
         enlarger = Enlarger(view.show(plate), self.work.job.engine.work_size)
-        shown = ((name, enlarger.enlarge(self.as_modelled(frame, name), name == "albedo")) for name in passes)
+        shown = ((name, enlarger.enlarge(self.levelled(frame, name), name == "albedo")) for name in passes)
         return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown}  # one at a time
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
@@ -66,6 +80,20 @@ class Decomposition:
         work = self.work
         made = work.load_engine().decompose(to_tensor(pictures), passes, work.job.engine, work.pulse)
         return {name: unpacked(packed(made[name])) for name in passes}
+
+    def _stored(self, number: int, frame: int, name: Pass) -> Image:
+        index = str(frame - self.grid.window(number).start)
+        while (arrays := self.work.store.get(self._name(number, name), [index])) is None:
+            self.ensure_window(number, [name], self.work.pulse)
+        return unpacked(arrays[index])
+
+    def _measure_step(self, number: int, name: Pass) -> Image:
+        """(3,): the next window's scale over this one's, on the frames that they share."""
+        if not 0 <= number < self.grid.last:
+            return np.ones(3)
+        shared = self.grid.window(number)[-self.grid.overlap :]
+        this, after = (np.mean([self._stored(n, f, name) for f in shared], (0, 1, 2)) for n in (number, number + 1))
+        return np.clip((after + 1e-3) / (this + 1e-3), 0.25, 4)
 
     def _name(self, number: int, name: Pass) -> str:
         return entry_name("pass", name, self._window_identity(number))

@@ -1,5 +1,6 @@
 """Make each frame's outputs and write them to the staging folder."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ from replate.pipeline.results import frame_file, sequence_patterns
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.work import Work
 
+MOST_WAITING_PIXELS = 45_000_000
+
 Outputs = dict[str, Image]
 Files = dict[Path, dict[str, Layer]]
 
@@ -47,14 +50,16 @@ class Finisher:
         return Rendering(self.work)
 
     def finish(self, frames: Sequence[int]) -> None:
-        """Each frame is written while the next is made."""
+        """Each frame is written while the next is made, unless two would take too much memory."""
+        crowded = math.prod(self.work.job.size) * len(self.spec.outputs) > MOST_WAITING_PIXELS
         with ThreadPoolExecutor(1) as writer:
             writing = writer.submit(lambda: None)
             for count, frame in enumerate(frames):
                 self.work.on_progress(count / len(frames))
-                files, like = self._make(frame)
-                writing.result()
-                writing = writer.submit(self._write, files, like)
+                if crowded:
+                    writing.result()
+                previous, writing = writing, writer.submit(self._write, *self._make(frame))
+                previous.result()
             writing.result()
 
     def _make(self, frame: int) -> tuple[Files, Frame | None]:
@@ -68,6 +73,8 @@ class Finisher:
     def _finished(self, frame: int, plate: Frame) -> Outputs:
         if self.spec.kind == "render":
             return {"render": self.rendering.at_full_size(frame, plate)}
+        if self.passes:  # first, so that what it takes to make them is freed before this frame's passes are made
+            self.editor.propagation.prepare_passes(frame)
         passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
         if self.spec.kind == "decompose":
             return self._with_residual(plate.rgb, passes)
@@ -86,7 +93,7 @@ class Finisher:
         view, engine = self.work.view, self.work.job.engine
         if self.spec.kind == "decompose":
             return {
-                name: view.unshow_pass(name, self.decomposition.as_modelled(frame, name), tidy=False)
+                name: view.unshow_pass(name, self.decomposition.levelled(frame, name), tidy=False)
                 for name in self.passes
             }
         if self.spec.kind == "edit" and not engine.redraws:

@@ -35,7 +35,8 @@ class Keys:
         if spec.passes:
             given = [work.sources.painted_on(name) for name in PASSES]
             under += [
-                work.identity(source, frame) if source else self.decomposition.identity(frame) for source in given
+                work.identity(source, frame) if source else self.decomposition.identity(frame, written=True)
+                for source in given
             ]
             under.append(work.engine_identity)
         return entry_name("key", parts, under)

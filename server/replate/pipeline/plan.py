@@ -100,7 +100,7 @@ class _Planner:
             return []
         groups = [(name,) for name in passes] if self.engine.redraws else [PASSES]
         names = []
-        for number in self.grid.covering(frames):
+        for number in self.grid.covering(frames, neighbours=self.engine.redraws and not after):
             window = self.grid.window(number)
             seconds = len(window) * (self.engine.seconds_per_frame + READ_COST * self.megapixels)
             for group in groups:

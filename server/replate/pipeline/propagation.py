@@ -49,6 +49,10 @@ class Propagation:
             self._warn_if_lacking(list(reaching), carried)
         return _blend(carried, [share for share, _ in reaching.values()])
 
+    def prepare_passes(self, frame: int) -> None:
+        for key in self.neighbours(frame):
+            self._pass_carriers(key)
+
     def pass_differences(self, frame: int, plate: Image, passes: Passes) -> Passes:
         reaching, differences = self.reaching(frame), {}
         for name, pixels in passes.items():

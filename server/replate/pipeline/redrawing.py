@@ -51,7 +51,7 @@ class Redrawing(Drawing):
             if key in self.propagation.neighbours(end)
         ]
         plate = [work.identity(work.sources.plate, frame) for frame in frames]
-        passes = [] if self.may_crop else [self.decomposition.identity(frame) for frame in frames]
+        passes = [] if self.may_crop else [self.decomposition.identity(frame, written=False) for frame in frames]
         matte = work.sources.mask(work.spec.matte) if self.is_anchored(number) else None
         limits = work.spec.region, work.spec.finish, matte and work.identity(matte, frames[0])
         return keyed, tracks, plate, passes, self.guides, limits, self.may_crop

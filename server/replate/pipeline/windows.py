@@ -21,19 +21,25 @@ class PassGrid:
         start = number * (self.length - self.overlap)
         return self.shot[start : start + self.length]
 
+    @property
+    def last(self) -> int:
+        return max(0, -(-(len(self.shot) - self.length) // (self.length - self.overlap)))
+
     def shares(self, frame: int) -> dict[int, float]:
         """The windows that hold a frame, cross-faded where two do."""
         stride, index = self.length - self.overlap, frame - self.shot.start
-        last = max(0, -(-(len(self.shot) - self.length) // stride))
-        number = min(index // stride, last)
+        number = min(index // stride, self.last)
         into = index - number * stride
         if number == 0 or into >= self.overlap:
             return {number: 1.0}
         share = (into + 1) / (self.overlap + 1)
         return {number - 1: 1 - share, number: share}
 
-    def covering(self, frames: Sequence[int]) -> list[int]:
-        return sorted({number for frame in frames for number in self.shares(frame)})
+    def covering(self, frames: Sequence[int], neighbours: bool = False) -> list[int]:
+        """The windows that hold these frames, and if asked those on either side."""
+        held = {number for frame in frames for number in self.shares(frame)}
+        steps = (-1, 0, 1) if neighbours else (0,)
+        return sorted({number + step for number in held for step in steps if 0 <= number + step <= self.last})
 
 
 class RenderChains:

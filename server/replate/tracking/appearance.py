@@ -17,7 +17,7 @@ _AXES = np.array([BRIGHTNESS, [0.7, -0.7, 0], [-0.4, -0.4, 0.8]], np.float32)
 
 def appearance(linear: Image) -> Image:
     """(..., 3) well-exposed linear RGB to (..., 3) appearance, in units."""
-    level, red, blue = _AXES @ np.maximum(linear.reshape(-1, 3), 0).T
+    level, red, blue = _AXES @ np.clip(linear.reshape(-1, 3), 0, 1e12).T
     level += BLACK
     scale = 1 / (level * COLOUR_UNIT + np.sqrt(red * red + blue * blue) / VIVID)
     return np.stack([np.log(level) / BRIGHTNESS_UNIT, red * scale, blue * scale], -1).reshape(linear.shape)
