@@ -50,7 +50,7 @@ def load_post(*_: object) -> None:
 
 @persistent
 def undo_post(*_: object) -> None:
-    session.write_tickets()
+    session.after_undo()
 
 
 _HANDLERS = {

@@ -67,7 +67,7 @@ def add(source: Source, frame: int, target: str, start: Path, decomposition: str
     looks = source.shot.looks
     key = looks.add()
     key.frame, key.timing, key.target, key.painted_on = frame, source.clock.timing, target, decomposition
-    key.file.absolute = str(path)
+    key.file.point_at(path)
     source.shot.active_look = sum(other.frame <= frame for other in looks) - 1
     looks.move(len(looks) - 1, source.shot.active_look)
 
@@ -76,7 +76,8 @@ def load(key: Key, path: Path) -> None:
     if not path.is_file():
         raise LinkError(f"{path} is not a file: choose the picture for this key")
     save_paint([key])
-    key.file.absolute, key.is_loaded = str(path), True
+    key.file.point_at(path)
+    key.is_loaded = True
 
 
 def check_file(key: Key) -> None:
@@ -90,7 +91,7 @@ def open_image(source: Source, key: Key) -> Image:
     if key.file.path.parent != source.folder / FOLDER or _is_shared(key):
         _set_apart(source, key)
     if images := _images(key):
-        if not images[0].is_dirty:
+        if not (images[0].is_dirty or images[0].packed_file):  # reloading packs the file over newer paint
             images[0].reload()
         return images[0]
     image = bpy.data.images.load(str(key.file.path))
@@ -140,7 +141,7 @@ def _is_shared(key: Key) -> bool:
 
 def _set_apart(source: Source, key: Key) -> None:
     save_paint([key])
-    key.file.absolute = str(_own_copy(source, key.file.path, f"{key.target}_{key.frame}"))
+    key.file.point_at(_own_copy(source, key.file.path, f"{key.target}_{key.frame}"))
 
 
 def _images(key: Key) -> list[Image]:

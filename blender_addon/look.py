@@ -91,6 +91,11 @@ class Look:
         values = {path: value for path, value in self.values.items() if path.startswith(framed)}
         return Look([], values, [curve for curve in self.curves if curve.path.startswith(framed)])
 
+    def delay(self, frames: int) -> None:
+        for keyframe in (keyframe for curve in self.curves for keyframe in curve.keyframes):
+            for name in ("co", "handle_left", "handle_right"):
+                keyframe[name] = (keyframe[name][0] + frames, keyframe[name][1])
+
     def put_on(self, strip: Strip) -> None:
         with working_in(strip.id_data):
             for name, kind in self.modifiers:

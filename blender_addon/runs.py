@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from . import timeline
+from . import timeline, timing
 from .background import Background, Step
 from .hostlink import Job, LinkError, Result
+from .settings import Version
 from .shots import Source, find_source
 
 TITLES = {"decompose": "Decompose", "edit": "Render edit", "preview": "Preview frame", "key": "Add key"}
@@ -31,6 +32,26 @@ class Ticket:
         if not source:
             raise LinkError(f"{self.strip} has been deleted, so {self.version or 'its key'} stays in its folder")
         return source
+
+    def record(self, result: Result) -> Version:
+        """An edit also goes into the menu of each part that was split off while it ran."""
+        source = self.source()
+        for part in source.parts() if self.kind == "edit" else ():
+            needed = part.clock.covering(timing.visible(part.strip))
+            if part.clock.timing == self.timing and timing.overlap(needed, result.frames) == len(needed):
+                self._record_on(part, result)
+        return self._record_on(source, result)
+
+    def _record_on(self, source: Source, result: Result) -> Version:
+        versions = source.shot.versions
+        if self.version not in versions:
+            versions.add().name = self.version
+        version = versions[self.version]
+        version.kind, version.timing = self.kind, self.timing
+        version.colorspace, version.has_alpha = self.colorspace, self.has_alpha
+        version.engine, version.warnings = f"{result.engine} ({result.licence})", "\n".join(result.warnings)
+        version.wants_key, version.next_key = result.next_key is not None, result.next_key or 0
+        return version
 
 
 @dataclass(eq=False)
@@ -65,14 +86,7 @@ class Run:
 
     def deliver(self, result: Result) -> None:
         source, ticket = self.ticket.source(), self.ticket
-        versions = source.shot.versions
-        if ticket.version not in versions:
-            versions.add().name = ticket.version
-        version = versions[ticket.version]
-        version.kind, version.timing = ticket.kind, ticket.timing
-        version.colorspace, version.has_alpha = ticket.colorspace, ticket.has_alpha
-        version.engine, version.warnings = f"{result.engine} ({result.licence})", "\n".join(result.warnings)
-        version.wants_key, version.next_key = result.next_key is not None, result.next_key or 0
+        version = ticket.record(result)
         if ticket.kind == "decompose":
             source.read(version)  # says so if the strip has been retimed meanwhile
             timeline.show_passes(source)

@@ -4,14 +4,15 @@ import json
 import os
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import bpy
 
-from . import preferences
+from . import preferences, timeline
 from .background import Background, Step
-from .hostlink import Job, Link, LinkError
+from .hostlink import Job, Link, LinkError, Result
 from .runs import TITLES, Run, Ticket
 from .settings import FORMAT
 from .shots import Source, find_source, relatives
@@ -24,6 +25,7 @@ class Session:
     def __init__(self) -> None:
         self.runs: list[Run] = []
         self.wants_status = self.wants_reattach = False
+        self._edits: dict[Ticket, Result] = {}  # that have arrived since the file was opened
         self._link: Link | None = None
         self._linked_to: tuple[str, bool] | None = None
 
@@ -66,6 +68,8 @@ class Session:
         """Whether the panel has anything new to show."""
         if self.wants_reattach:
             self._reattach()
+        if not _is_mid_gesture():
+            timeline.unmute_uncovered()
         if not (self._link or self.runs or self.wants_status):
             return False
         if self.wants_status and not self.link.bridge and self.link.server.state == "stopped":
@@ -93,6 +97,8 @@ class Session:
             if run.then and not run.is_delivered:
                 run.job = run.then()
         if run.job and run.job.result and not run.is_delivered:
+            if run.ticket.kind == "edit":
+                self._edits[run.ticket] = run.job.result
             run.deliver(run.job.result)
             self._record(run)
         elif not run.job:
@@ -105,6 +111,13 @@ class Session:
         self.write_tickets()
         with bpy.context.temp_override(window=bpy.context.window or bpy.context.window_manager.windows[0]):
             bpy.ops.ed.undo_push(message=f"Replate: {TITLES[run.ticket.kind]}")
+
+    def after_undo(self) -> None:
+        """Undo takes an edit off the timeline. It stays in the Version menu, since it may have taken hours."""
+        for ticket, result in self._edits.items():
+            with suppress(LinkError):  # its source has gone too
+                ticket.record(result)
+        self.write_tickets()
 
     def write_tickets(self) -> None:
         """This list is the truth, and the file only mirrors it, since undo must neither lose a run nor revive one."""
@@ -133,7 +146,7 @@ class Session:
                 run.background.stop()
         if self._link:
             self._link.close()
-        self.runs, self._link = [], None
+        self.runs, self._edits, self._link = [], {}, None
 
     def _follow_preferences(self) -> None:
         if self._link and self._linked_to != _chosen_server():

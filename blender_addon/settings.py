@@ -40,6 +40,10 @@ class Place(bpy.types.PropertyGroup):
     def path(self) -> Path:
         return Path(self.absolute)
 
+    def point_at(self, path: Path) -> None:
+        """An autosave calls no handler, so it must not be left with the way to the last file."""
+        self.absolute, self.relative = str(path), ""
+
     def before_save(self, project: Path) -> None:
         try:
             self.relative = Path(os.path.relpath(self.absolute, project)).as_posix()

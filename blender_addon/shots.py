@@ -63,7 +63,7 @@ class Source:
     def folder(self) -> Path:
         shot = self.shot
         if not shot.folder.absolute:
-            shot.folder.absolute = str(preferences.results_folder() / f"{file_name(self.strip.name)}_{self.uid}")
+            shot.folder.point_at(preferences.results_folder() / f"{file_name(self.strip.name)}_{self.uid}")
         return shot.folder.path
 
     def check_format(self) -> None:
@@ -91,6 +91,21 @@ class Source:
             yield from ((strip, name) for name in ("input_1", "input_2") if getattr(strip, name, None) in ours)
 
     def results(self, role: str) -> list[Strip]:
+        """Those that lie over it, or else the one that it has been moved away from. Blender lengthens a copy's name."""
+        own = self._results_anywhere(role)
+        over = [strip for strip in own if _shared_frames(strip, self.strip) > 0]
+        return over or sorted(own, key=lambda strip: len(strip.name))[:1]
+
+    def copies(self, role: str) -> list[Strip]:
+        """Results that the user has put to use elsewhere on the timeline."""
+        results = self.results(role)
+        return [strip for strip in self._results_anywhere(role) if strip not in results]
+
+    def parts(self) -> list["Source"]:
+        """This source, and all that has been split or duplicated from it."""
+        return [Source(strip) for strip in relatives(self.scene, self.uid) if not strip.replate.role]
+
+    def _results_anywhere(self, role: str) -> list[Strip]:
         kin = [strip for strip in relatives(self.scene, self.shot.uid) if strip.replate.role == role]
         return sorted(filter(self._is_under, kin), key=lambda strip: -_shared_frames(strip, self.strip))
 

@@ -12,7 +12,7 @@ from .channels import room_above
 from .hostlink import LinkError, Result
 from .look import Look, clear_animation, copy_drivers
 from .settings import FORMAT, Version
-from .shots import Source, level_of, relatives
+from .shots import Source, all_strips, level_of
 
 COLOURS = {"edit": "COLOR_05", "preview": "COLOR_03", "passes": "COLOR_09", "pass": "NONE"}
 PICTURES = ("edit", "albedo", "irradiance", "residual")  # all else is data
@@ -70,6 +70,11 @@ class Layer:
         _mark(strip, source, role, self.version.name)
         return strip
 
+    def check_whole(self) -> None:
+        if self.shown != timing.visible(self.source.strip):
+            name = self.source.strip.name
+            raise LinkError(f"{name} has grown beyond {self.version.name}: trim it back, or render again")
+
 
 def show_edit(source: Source, version: Version | None) -> None:
     """Replaces the edit above the source. With no version, the source shows again."""
@@ -77,18 +82,25 @@ def show_edit(source: Source, version: Version | None) -> None:
     passes = _pass_layers(source, version)
     old = source.results("edit")
     others = _other_parts(source)
-    is_adjusted = bool(old) and Look.of(old[0]).fingerprint != old[0].replate.given_look
-    look, effects = Look.of(old[0] if is_adjusted else source.strip), list(source.effects())
+    is_adjusted = bool(old) and _is_adjusted(old[0])
+    look = _look_moved_to(old[0], source) if is_adjusted else Look.of(source.strip)
+    effects = list(source.effects())
+    would_show = bool(layer and (layer.version.has_alpha or look.is_see_through or is_adjusted or effects))
+    if layer and would_show:
+        layer.check_whole()  # the source is about to be muted, and the rest would be black
     if layer and not old:
         room_above(source.strip, layer.shown)  # raises, if it must, while nothing has changed
     _feed(effects, source.strip)  # or else removing the edit would remove the effect
-    _remove([*old, *source.results("preview"), *source.results("passes")])
+    _hand_over(source.copies("edit"))
+    _remove([*old, *source.results("preview")])
+    _clear_passes(source)
     if layer:
         strip = layer.add(level_of(source.strip), room_above(source.strip, layer.shown), "edit", look)
-        strip.replate.given_look = "" if is_adjusted else Look.of(strip).fingerprint
+        if is_adjusted:
+            strip.replate.given_look = ""
         _use_proxy(strip, layer.result)
         _feed(effects, strip)
-    _mute(source, bool(layer and (layer.version.has_alpha or look.is_see_through or is_adjusted or effects)))
+    _mute(source, would_show)
     _add_passes(source, passes)
     _keep_active(source)
     for other, shown in others:
@@ -98,7 +110,7 @@ def show_edit(source: Source, version: Version | None) -> None:
 
 def show_passes(source: Source) -> None:
     passes = _pass_layers(source, source.shown())
-    _remove(source.results("passes"))
+    _clear_passes(source)
     _add_passes(source, passes)
     _keep_active(source)
 
@@ -110,6 +122,14 @@ def show_preview(source: Source, version: Version | None) -> None:
         below = _top(source)
         layer.add(level_of(below), room_above(below, layer.shown), "preview", Look.of(below))
     _keep_active(source)
+
+
+def unmute_uncovered() -> None:
+    """Deleting an edit by hand must not leave its shot black."""
+    for scene in (scene for scene in bpy.data.scenes if scene.is_editable):
+        for source in (Source(strip) for strip in all_strips(scene) if strip.mute):
+            if source.shot.muted_for_edit and source.shot.format <= FORMAT and not source.results("edit"):
+                _mute(source, False)
 
 
 def wants_proxy(result: Result) -> bool:
@@ -146,6 +166,35 @@ def _pass_layers(source: Source, edit: Version | None) -> list[Layer]:
     return [layer for layer in layers.values() if layer.shown]
 
 
+def _is_adjusted(strip: Strip) -> bool:
+    return bool(Look.of(strip).fingerprint != strip.replate.given_look)
+
+
+def _look_moved_to(edit: Strip, source: Source) -> Look:
+    """A trim changes the length, and leaves the animation where it is."""
+    look, was, now = Look.of(edit), timing.visible(edit), timing.visible(source.strip)
+    if len(was) == len(now):
+        look.delay(now.start - was.start)
+    return look
+
+
+def _clear_passes(source: Source) -> None:
+    """Passes that the user has built something from are theirs."""
+    _hand_over(source.copies("passes"))
+    for meta in source.results("passes"):
+        inputs = [getattr(strip, name, None) for strip in level_of(meta).strips for name in ("input_1", "input_2")]
+        is_used = meta in inputs or any(not each.replate.role or _is_adjusted(each) for each in (meta, *meta.strips))
+        (_hand_over if is_used else _remove)([meta])
+
+
+def _hand_over(strips: list[Strip]) -> None:
+    """From here on they are ordinary strips."""
+    for strip in strips:
+        for each in (strip, *(strip.strips if strip.type == "META" else ())):
+            if each.replate.role:
+                each.replate.uid = each.replate.role = each.replate.shows = ""
+
+
 def _add_passes(source: Source, layers: list[Layer]) -> None:
     if not layers:
         return
@@ -168,8 +217,7 @@ def _top(source: Source) -> Strip:
 
 def _other_parts(source: Source) -> list[tuple[Source, Version | None]]:
     """With what each shows, since they may share its edit."""
-    strips = [strip for strip in relatives(source.scene, source.uid) if not strip.replate.role]
-    return [(part, part.shown()) for part in map(Source, strips) if part.strip != source.strip]
+    return [(part, part.shown()) for part in source.parts() if part.strip != source.strip]
 
 
 def _spare_channel(level: Any) -> int:
@@ -200,6 +248,7 @@ def _mark(strip: Strip, source: Source, role: str, version: str) -> None:
     strip.select, strip.color_tag = False, COLOURS[role]
     shot = strip.replate
     shot.format, shot.uid, shot.role, shot.shows = FORMAT, source.shot.uid, role, version
+    shot.given_look = Look.of(strip).fingerprint
 
 
 def _mute(source: Source, would_show: bool) -> None:

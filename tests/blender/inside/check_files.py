@@ -53,6 +53,7 @@ def check_a_job_survives_reopening_and_the_project_survives_moving():
     bpy.ops.wm.save_as_mainfile(filepath=str(new_folder() / "copy.blend"))
     bpy.ops.wm.revert_mainfile()
     ops.show_version(version="v001")
+    assert len(editor().strips) == 3
     assert_patch(watch([13]), RED)
 
     bpy.ops.preferences.addon_disable(module=preferences.__package__)
