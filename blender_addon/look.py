@@ -180,7 +180,7 @@ def _animation(strip: Strip, curves: Any) -> Iterator[tuple[str, FCurve]]:
     prefix = f"{strip.path_from_id()}."
     for curve in curves:
         path = curve.data_path.removeprefix(prefix)
-        if curve.data_path.startswith(prefix) and (path in OWN or path.startswith(PARTS)):
+        if curve.data_path.startswith(prefix) and (path in (*OWN, "mute") or path.startswith(PARTS)):
             yield path, curve
 
 

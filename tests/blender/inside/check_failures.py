@@ -23,6 +23,7 @@ from desk import (
     session,
     short,
     source,
+    until,
     until_queued,
 )
 
@@ -31,6 +32,17 @@ def keyed(strip):
     short(strip)
     add_key(15)
     return layout()
+
+
+def long_job():
+    """Holds up the queue, so that the next job cannot finish before the test has acted."""
+    folder = new_folder()
+    for number in range(1, 401):
+        shutil.copy(MEDIA / "png/shot.1001.png", folder / f"{number:03}.png")
+    job = session.link.edit(new_folder(), folder / "###.png", {1: {"picture": MEDIA / "png/shot.1002.png"}})
+    until(lambda: job.id or not job.is_running)
+    assert job.is_running, job.error
+    return job
 
 
 def check_a_missing_server():
@@ -47,6 +59,7 @@ def check_a_missing_server():
 
 def check_a_killed_bridge_and_connecting_again():
     before = keyed(images())
+    ahead = long_job()
     ops.render_edit()
     until_queued()
     os.kill(session.link.bridge.pid, signal.SIGKILL)
@@ -54,6 +67,7 @@ def check_a_killed_bridge_and_connecting_again():
     assert "it was killed" in problem and "press Connect" in problem
     assert layout() == before and scene().replate_tickets
     ops.connect()
+    session.link.cancel(ahead)
     finish()
     assert result().replate.shows == "v001"
 

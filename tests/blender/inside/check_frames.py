@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 
 import bpy
+from bl_ext.user_default.replate.background import Background
+from bl_ext.user_default.replate.plates import Plate
 from desk import (
     MEDIA,
     add_key,
@@ -22,12 +24,13 @@ from desk import (
     set_size,
     source,
     timing,
+    until,
     watch,
 )
 from numpy.testing import assert_equal
 
 
-def round_trip(strip, expected=None):
+def round_trip(strip, expected=None, at_once=True):
     """With the source muted and both strips opened out, so that only the result and its handles can be seen."""
     frames = timing.visible(strip)
     strip.replate.handles = 1
@@ -36,6 +39,8 @@ def round_trip(strip, expected=None):
     if expected:
         assert_equal(numbers(before[1:-1]), expected)
     assert len(set(numbers(before))) > 2
+    if at_once and (steps := Plate(source(), source().frames()).steps()):  # saves starting a Blender for the key
+        until(Background(steps, source().folder, strip.id_data).is_done)
     key = add_key(frames[1])
     assert source().clock.timeline(key.frame) == frames[1]
     edit = render_edit()
@@ -116,7 +121,7 @@ def check_trimmed_rotated_10_bit_phone_clip():
     set_size(36, 64)
     strip = movie("phone.mov")
     timing.set_visible(strip, range(18, 23))
-    round_trip(strip)
+    round_trip(strip, at_once=False)
 
 
 def check_untagged_hd_movie_and_its_proxy():

@@ -28,7 +28,6 @@ from desk import (
     select,
     session,
     short,
-    source,
     timing,
     watch,
 )
@@ -111,6 +110,16 @@ def check_a_fade_on_the_edit_follows_a_moved_source():
     timing.shift(strip, 20)
     ops.show_version(version="v001")
     assert_alike(watch([33, 35]), before, within=0)
+
+
+def check_the_edit_is_hidden_when_keyframes_hide_its_source():
+    colour("elsewhere", 1, range(40, 45))  # with every strip muted, Blender would render the 3D scene
+    strip = painted_red()
+    for frame, is_hidden in ((15, True), (13, False)):
+        strip.mute = is_hidden
+        strip.keyframe_insert("mute", frame=frame)
+    render_edit()
+    assert numbers(watch([14, 15])) == [4, 0]
 
 
 def check_a_version_that_was_undone_or_split_off_stays_in_the_menu():

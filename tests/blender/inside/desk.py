@@ -125,7 +125,7 @@ def until(condition):
 
 def until_queued():
     (run,) = session.runs
-    until(lambda: run.job.id or run.problem)
+    until(lambda: run.job.id or not run.job.is_running)
     assert not run.problem, run.problem
 
 
