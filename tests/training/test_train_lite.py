@@ -69,6 +69,10 @@ def test_the_command_learns_and_writes_weights_that_load(data, tmp_path):
     normal = Decomposer(folder, CPU)(torch.full((1, 3, 28, 42), 0.4), lambda fraction: None)["normal"]
     assert normal[0, 1].mean() > 0.75
 
+    unchanged = lite.Plan(steps=1, batch=1, learning_rate=0, seed=2, start_from=str(folder))
+    scores = lite.train([data], tmp_path / "tuned", unchanged, CPU, lambda step, loss: None)
+    assert scores == pytest.approx(report["held-out PSNR"], abs=0.3)
+
 
 def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     def interrupt(step, loss):

@@ -18,6 +18,9 @@ def lite(
     batch: Annotated[int, Option(min=1, metavar="N", help="Pictures in a step.")] = 4,
     learning_rate: Annotated[float, Option(min=0, max=1, metavar="RATE", help="At its peak.")] = 8e-4,
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same weights on a CPU.")] = 1,
+    start_from: Annotated[
+        str | None, Option(metavar="DIR", help="Fine-tune this weights folder, or `shipped` for replate's own head.")
+    ] = None,
 ) -> None:
     """Train lite's RGB→X head, on a CUDA GPU if there is one. Use the result with --weights DIR."""
     from replate.training.dataset import read_recipe
@@ -30,7 +33,7 @@ def lite(
     from replate.training.lite import Plan, train
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    plan = Plan(steps, batch, learning_rate, seed)
+    plan = Plan(steps, batch, learning_rate, seed, start_from)
     with counter("Step", steps) as show:
         scores = train(data, output, plan, device, lambda done, loss: show(done, f"loss {loss:.3f}"))
     figures = ", ".join(f"{name} {figure:.1f} dB" for name, figure in scores.items())

@@ -94,6 +94,13 @@ def degrade(picture: np.ndarray, rng: Generator) -> np.ndarray:
     return codes / np.float32(255)
 
 
+def behind_glass(picture: np.ndarray, irradiance: np.ndarray, diffuse: np.ndarray, pane: np.ndarray) -> np.ndarray:
+    """Albedo sees through glass, as V-RGBX's does: to the view from a window, or to things under the light nearby."""
+    reach = (picture.shape[1] // 8,) * 2
+    nearby = (cv2.blur(irradiance, reach) + 0.005) / (cv2.blur(diffuse, reach)[..., None] + 0.01)
+    return (srgb.decode(picture) / (nearby + (1 - nearby) * pane)).clip(0, 1)
+
+
 def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     """`picture`, the four passes encoded as the network gives them, and `surface`, which is 0 on the sky."""
     layers = reframe(layers, size, rng)
@@ -108,7 +115,10 @@ def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     irradiance = layers["irradiance"] * light_gain * diffuse
     if rng.random() < 0.15:
         irradiance *= dapple(layers["normal"], rng)
-    rest_gain = light_gain * diffuse * surface + (1 - diffuse * surface) * rng.uniform(0.7, 2)
+    pane = material[..., 2:3] * (material[..., :1] < 0.002)
+    outside = np.maximum(pane, 1 - surface[..., :1])
+    rest_gain = light_gain * diffuse + (1 - diffuse) * rng.uniform(0.7, 1.5)
+    rest_gain += (float(np.exp(rng.uniform(-1.5, 0.7))) - rest_gain) * outside
     linear = albedo * irradiance + layers["residual"] * rest_gain
     gain = tone_gain(linear, rng)
     picture = srgb.encode(linear * gain).clip(0, 1)
@@ -116,7 +126,9 @@ def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     irradiance = np.minimum(irradiance * gain, 1 / albedo.max(2, keepdims=True).clip(0.25))
     sky = {"albedo": picture, "irradiance": 1, "normal": (0.5, 0.5, 1), "material": (1, 0, 0)}
     passes = {
-        "albedo": srgb.encode(albedo),
+        "albedo": srgb.encode(
+            albedo + (behind_glass(picture, irradiance, diffuse, pane) - albedo) * material[..., 2:3]
+        ),
         "irradiance": srgb.encode(irradiance),
         "normal": layers["normal"] / length.clip(0.3) / 2 + 0.5,
         "material": material,

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from replate.engines.lite.network import PATCH, Design, Network, save_head
-from replate.engines.lite.weights import HEAD_FILE, ensure_backbone
+from replate.engines.lite.network import PATCH, Design, Network, load_network, save_head
+from replate.engines.lite.weights import HEAD_FILE, ensure_backbone, head_path
 from replate.errors import ReplateError
 from replate.passes import PASSES, Pass
 from replate.training.augment import load_frame, photograph
@@ -20,6 +20,7 @@ from replate.training.dataset import Split, clip_paths, read_recipe
 
 CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
 REPORT = "training.json"
+SHIPPED = "shipped"
 ASPECTS = (16 / 9, 16 / 9, 16 / 9, 16 / 9, 2, 4 / 3, 4 / 3, 1, 2 / 3)
 SKY_WEIGHT = 0.2
 WARM_UP_STEPS = 30
@@ -35,6 +36,7 @@ class Plan:
     batch: int
     learning_rate: float
     seed: int
+    start_from: str | None = None  # a weights folder to fine-tune
 
 
 def frames_of(data: Sequence[Path], split: Split) -> list[Frame]:
@@ -173,6 +175,13 @@ class Run:
         save_head(self.network, self.folder / HEAD_FILE)
 
 
+def first_network(plan: Plan) -> Network:
+    if plan.start_from is None:
+        return Network(ensure_backbone(), Design())
+    start = None if plan.start_from == SHIPPED else Path(plan.start_from)
+    return load_network(head_path(start), ensure_backbone(start))
+
+
 def train(
     data: Sequence[Path], folder: Path, plan: Plan, device: torch.device, on_step: Callable[[int, float], None]
 ) -> dict[str, float]:
@@ -181,7 +190,7 @@ def train(
     if not frames:
         raise ReplateError(f"{data[0]} has no finished scene to train on; run `replate dataset` again")
     torch.manual_seed(plan.seed)
-    network = Network(ensure_backbone(folder), Design()).to(device)
+    network = first_network(plan).to(device)
     settings: dict[str, object] = {**asdict(plan), "data": list(map(asdict, recipes)), "training frames": len(frames)}
     recipe = max(recipes, key=lambda each: each.width * each.height)
     run, area = Run(folder, settings, network), recipe.width * recipe.height
