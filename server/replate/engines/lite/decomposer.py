@@ -21,7 +21,7 @@ class Decomposer:
         """(T,3,H,W) display-referred pictures to encoded passes. Frames go singly, so none depends on its window."""
         passes = {name: torch.empty(pictures.shape) for name in PASSES}
         for index, picture in enumerate(pictures):
-            for name, values in self._network(picture[None].clamp(0, 1).to(self._device)).items():
+            for name, values in self._network.both_ways(picture[None].clamp(0, 1).to(self._device)).items():
                 passes[name][index] = values[0]
             on_progress((index + 1) / len(pictures))
         passes["albedo"].clamp_(0, 1)

@@ -21,6 +21,7 @@ PATCH = 14
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 TAPS = 4  # evenly spaced backbone layers that the decoder reads
 OUTPUTS = (3, 1, 1, 3, 3, 4)  # channels of the maps that to_passes splits
+NORMAL_X = sum(OUTPUTS[:4])
 TYPICAL_LIGHT = 0.65  # encoded irradiance where the decoder outputs zero
 
 
@@ -148,14 +149,22 @@ class Network(nn.Module):
 
     def forward(self, pictures: Tensor) -> dict[Pass, Tensor]:
         """(B,3,H,W) display-referred pictures, H and W multiples of PATCH, to encoded passes."""
+        return to_passes(pictures, self.maps(pictures))
+
+    def both_ways(self, pictures: Tensor) -> dict[Pass, Tensor]:
+        """The mean of the estimates from the pictures and from their mirror images, whose errors differ."""
+        straight, mirrored = self.maps(torch.cat([pictures, pictures.flip(3)])).chunk(2)
+        mirrored[:, NORMAL_X] *= -1
+        return to_passes(pictures, (straight + mirrored.flip(3)) / 2)
+
+    def maps(self, pictures: Tensor) -> Tensor:
         batch, _, height, width = pictures.shape
         mean, deviation = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         with fast_precision(pictures.device):
             states = self.backbone((pictures - mean) / deviation, output_hidden_states=True).hidden_states
             taps = [states[(len(states) - 1) * (tap + 1) // TAPS][:, 1:] for tap in range(TAPS)]
             tokens = torch.cat([F.layer_norm(tap, tap.shape[-1:]) for tap in taps], -1)
-            maps = self.head["decoder"](pictures, tokens.view(batch, height // PATCH, width // PATCH, -1).movedim(3, 1))
-        return to_passes(pictures, maps)
+            return self.head["decoder"](pictures, tokens.view(batch, height // PATCH, width // PATCH, -1).movedim(3, 1))
 
 
 def load_backbone(folder: Path) -> Dinov2Model:

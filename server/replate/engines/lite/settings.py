@@ -28,7 +28,7 @@ def settle(request: EngineRequest) -> EngineSettings:
         steps=1,
         ref_guidance=1.0,
         redraws=False,
-        seconds_per_frame=0.02 if cuda else 0.2,
+        seconds_per_frame=0.02 if cuda else 0.3,
     )
 
 
