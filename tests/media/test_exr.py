@@ -10,7 +10,7 @@ from media.samples import first_frame, flat, noise, read_parts, refusal, windows
 from replate import srgb
 from replate.media import COMPRESSIONS, Box, Layer, open_clip, read_matte, rec709, stored, write_frame
 
-TIMECODE = (oiio.TypeTimeCode, (0x01020304, 7))
+TIMECODE = ("timecode", (0x01020304, 7))
 
 
 def rewrite(source, target, frame=None, extra=(), **options):

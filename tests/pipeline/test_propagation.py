@@ -141,3 +141,18 @@ def test_heavy_grain_does_not_lose_the_track():
     result = edit(shot.write(10), {1: write("key.exr", shot.frame(0, lettered(shot)))})
     soft = [cv2.blur(picture, (3, 3)) for picture in (read(result, "edit", 10), shot.frame(9, lettered(shot)))]
     assert psnr(*soft) > 33
+
+
+def test_lettering_keeps_its_outline_across_the_plates_own_lines():
+    shot = Pan(speed=0, grain=0.05)
+    shot.albedo[:], shot.light[:] = 0.03, shot.light**0.3
+    shot.albedo[::9] = shot.albedo[:, ::9] = 0.6
+    wall = shot.albedo * shot.light
+    wall[30:58, 50:65] = wall[38:47, 50:110] = RED
+
+    def moved(index, wall=None):
+        shift = np.float32([[1, 0, 0.3 * index], [0, 1, 0.2 * index]])
+        return cv2.warpAffine(shot.frame(index, wall), shift, (160, 96), borderMode=cv2.BORDER_REFLECT)
+
+    result = edit(write_sequence("plate", [moved(i) for i in range(3)]), {1: write("key.exr", moved(0, wall))})
+    assert psnr(read(result, "edit", 3)[26:62, 46:114], moved(2, wall)[26:62, 46:114]) > 27

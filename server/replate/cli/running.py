@@ -83,7 +83,11 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
             stage = STAGES.get(progress.stage, progress.stage.capitalize())
             left = "" if progress.seconds_left is None else f"{_clock(progress.seconds_left)} left"
             bar.update(task, completed=progress.fraction, description=stage, left=left)
-            if not console.is_terminal and int(10 * progress.fraction) > logged and (bar.tasks[0].elapsed or 0) > 15:
+            if (
+                not console.is_terminal
+                and logged < int(10 * progress.fraction) < 10
+                and (bar.tasks[0].elapsed or 0) > 15
+            ):
                 logged = int(10 * progress.fraction)
                 echo(f"{stage}: {progress.fraction:.0%}, {left}", err=True)
 

@@ -24,7 +24,7 @@ from replate.imaging import (
 from replate.tracking.appearance import appearance, distance
 from replate.tracking.bands import Band, for_each_band
 from replate.tracking.change import Change, lit
-from replate.tracking.edges import Pixels, unmix
+from replate.tracking.edges import Pixels, drawn_outline, unmix
 from replate.tracking.grain import grain
 from replate.tracking.guide import Guide
 from replate.tracking.softness import extra_blur
@@ -58,7 +58,9 @@ class Carrier:
         self.spread = Spread(change, cv2.merge([looks, key.roughness]), fallback)
         self.covered = resize(change.uncropped(change.coverage), size)
         self.outline = ramp(grow(self.covered, 1) - shrink(self.covered, 1), 0.3, 0.6)
-        self.outline *= ramp(strongest(grow(looks, 1) - shrink(looks, 1)), 0.3, 0.6)
+        edges = ramp(strongest(grow(looks, 1) - shrink(looks, 1)), 0.3, 0.6)
+        self.drawn = drawn_outline(self.covered, looks)
+        self.outline *= edges * (1 - self.drawn)
         self.reach = grow((self.covered > 0).astype(np.float32), 2)
 
     def tracked_coverage(self, track: Track) -> Image:
@@ -152,7 +154,9 @@ class Carrier:
     def _mend_outline(self, part: "_Part", difference: Image, coverage: Image) -> None:
         radius = round(1 + self.scale[0])
         outline = np.nonzero(grow(coverage, radius) - shrink(coverage, radius) > 0.4)
-        doubt = np.maximum(ramp(self._compare(part, outline)[1], 0.15, 0.5), 1 - part.maybe[outline])
+        # The outline of tracked lettering is the key's own, whatever lines of the plate it happens to cross.
+        drawn = sample(self.drawn, (part.source[outline] + 0.5) / self.scale - 0.5) * part.maybe[outline]
+        doubt = np.maximum(ramp(self._compare(part, outline)[1], 0.15, 0.5) * (1 - drawn), 1 - part.maybe[outline])
         doubtful = tuple(axis[doubt > 0] for axis in outline)
         unmix(part.pixels, part.plate, difference, coverage, doubtful, doubt[doubt > 0], self.exposure, radius)
 

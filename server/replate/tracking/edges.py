@@ -1,8 +1,9 @@
 """A pixel on a silhouette is a mix of two surfaces, so it takes the same mix of their changes, and shows no fringe."""
 
+import cv2
 import numpy as np
 
-from replate.imaging import Image, ramp, sample
+from replate.imaging import Image, box, ramp, sample
 from replate.tracking.appearance import BLACK, appearance, length
 
 Pixels = tuple[Image, ...]  # rows and columns
@@ -40,6 +41,14 @@ def unmix(
     mixed = mix(difference) * np.clip((pixels[rows, columns] + black) / (np.abs(mix(pixels)) + black), 0, 1.5)
     difference[rows, columns] += weight[:, None] * (mixed - difference[rows, columns])
     coverage[rows, columns] += weight * (covers[1] + share * (covers[0] - covers[1]) - coverage[rows, columns])
+
+
+def drawn_outline(covered: Image, looks: Image) -> Image:
+    """(h,w): near 1 around an outline of the change that follows none of the plate's edges, unlike a silhouette."""
+    tone = cv2.split(looks)
+    spread = [np.maximum(box(plane * plane, 15) - box(plane, 15) ** 2, 0) for plane in (covered, *tone)]
+    shared = sum((box(covered * plane, 15) - box(covered, 15) * box(plane, 15)) ** 2 for plane in tone)
+    return ramp(shared / (spread[0] * sum(spread[1:]) + 1e-4), 0.4, 0.2) * ramp(spread[0], 0.05, 0.12)
 
 
 def _across_edge(plate: Image, at: Image, radius: int) -> Image:

@@ -72,8 +72,10 @@ class Spread:
             others += self.others.read(places) * likeness
         others[:, :7] += LEAST_SUPPORT * self.light.read(self.grid.locate(0 * rows, positions))
         odds = edited[:, 7] * np.exp(prior)
+        # Something new is seldom just the edited surface's vivid colour, wherever it stands.
+        novel = LEAST_SUPPORT * np.exp(0.8 * _vividness(looks) * np.minimum(prior, 0))
         # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
-        share = ramp(odds / (odds + others[:, 7] + LEAST_SUPPORT), 0.35, 0.65)[:, None]
+        share = ramp(odds / (odds + others[:, 7] + novel), 0.35, 0.65)[:, None]
         unedited = others[:, :7] / (others[:, 7:] + LEAST_SUPPORT)
         return unedited + share * (edited[:, :7] / (edited[:, 7:] + 1e-20) - unedited)
 
@@ -125,16 +127,19 @@ def edit_odds(looks: Image, covered: Image, visible: Image) -> Image:
         np.where(
             edited,
             np.float32(2),
-            -covered * (3 + 4 * shrink(1 - visible, 3) * ramp(length(looks[..., 1:]), 4.0, 2.0))
-            - np.float32(2) * unedited,
+            -covered * (3 + 4 * shrink(1 - visible, 3) * (1 - _vividness(looks)) ** 2) - np.float32(2) * unedited,
         ),
         3,
     )
 
 
+def _vividness(looks: Image) -> Image:
+    return ramp(length(looks[..., 1:3]), 2.0, 6.0)
+
+
 def _apart(looks: Image, colours: Image) -> Image:
     """A vivid hue all but names its surface, in any shade. Greys have only brightness and roughness to differ by."""
-    vivid = ramp(np.minimum(length(looks[:, 1:3]), length(colours[:, 1:3])), 2.0, 6.0)[:, None]
+    vivid = np.minimum(_vividness(looks), _vividness(colours))[:, None]
     return distance(looks + vivid * VIVID_LEEWAY * (colours - looks), colours)
 
 
