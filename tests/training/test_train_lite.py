@@ -49,7 +49,7 @@ def test_augmented_passes_still_explain_the_picture(data):
     layers = augment.load_frame(clip_paths(data, "train")[0], 0)
     leans = set()
     for seed in range(30):
-        sample = augment.photograph(layers, (42, 28), np.random.default_rng(seed))
+        sample = augment.photograph(layers, layers, (42, 28), np.random.default_rng(seed))
         rebuilt = srgb.encode(srgb.decode(sample["albedo"]) * srgb.decode(sample["irradiance"]))
         assert np.abs(rebuilt - sample["picture"]).mean() < 0.03
         mirrored = augment.reframe(layers, (42, 28), np.random.default_rng(seed))

@@ -30,7 +30,8 @@ def reframe(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     }
     if rng.random() < 0.5:
         layers = {name: cv2.flip(values, 1) for name, values in layers.items()}
-        layers["normal"][..., 0] *= -1
+        if "normal" in layers:
+            layers["normal"][..., 0] *= -1
     return layers
 
 
@@ -94,6 +95,12 @@ def degrade(picture: np.ndarray, rng: Generator) -> np.ndarray:
     return codes / np.float32(255)
 
 
+def window_view(other: Layers, size: tuple[int, int], rng: Generator) -> np.ndarray:
+    """Another frame, relative to the room's level. Rendered views are all soft and speckled, which gives glass away."""
+    view = reframe({"albedo": other["albedo"] * other["irradiance"] + other["residual"]}, size, rng)["albedo"]
+    return view * float(np.exp(rng.uniform(-0.2, 1.6)) / (view.mean() + 1e-4))
+
+
 def behind_glass(picture: np.ndarray, irradiance: np.ndarray, diffuse: np.ndarray, pane: np.ndarray) -> np.ndarray:
     """Albedo sees through glass, as V-RGBX's does: to the view from a window, or to things under the light nearby."""
     reach = (picture.shape[1] // 8,) * 2
@@ -101,7 +108,7 @@ def behind_glass(picture: np.ndarray, irradiance: np.ndarray, diffuse: np.ndarra
     return (srgb.decode(picture) / (nearby + (1 - nearby) * pane)).clip(0, 1)
 
 
-def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
+def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     """`picture`, the four passes encoded as the network gives them, and `surface`, which is 0 on the sky."""
     layers = reframe(layers, size, rng)
     material = layers["material"].clip(0, 1)
@@ -120,6 +127,8 @@ def photograph(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
     rest_gain = light_gain * diffuse + (1 - diffuse) * rng.uniform(0.7, 1.5)
     rest_gain += (float(np.exp(rng.uniform(-1.5, 0.7))) - rest_gain) * outside
     linear = albedo * irradiance + layers["residual"] * rest_gain
+    if pane.any() and rng.random() < 0.8:
+        linear += (window_view(other, size, rng) * (albedo * irradiance).mean() - linear) * pane
     gain = tone_gain(linear, rng)
     picture = srgb.encode(linear * gain).clip(0, 1)
     # Light that clipped cannot be read from the picture, so it is not asked for.

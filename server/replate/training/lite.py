@@ -50,7 +50,8 @@ def picture_size(area: float, aspect: float) -> tuple[int, int]:
 
 
 def make_batch(frames: list[Frame], size: tuple[int, int], rng: np.random.Generator, device: torch.device) -> Batch:
-    samples = [photograph(load_frame(*frame), size, rng) for frame in frames]
+    loaded = [load_frame(*frame) for frame in frames]
+    samples = [photograph(layers, loaded[index - 1], size, rng) for index, layers in enumerate(loaded)]
     stacked = {name: np.stack([sample[name].transpose(2, 0, 1) for sample in samples]) for name in samples[0]}
     return {name: torch.from_numpy(values).contiguous().to(device) for name, values in stacked.items()}
 
