@@ -110,7 +110,7 @@ def measure(size: Size, count: int, jobs: list[str], execute: Callable[[JobSpec]
         report("relight", one, "light")
     if "decompose" in jobs:
         report("decompose", timed(lambda: floor(5)))
-    print(f"peak memory of this process {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    print(f"peak memory of this process {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
 
 
 def main() -> None:

@@ -18,8 +18,8 @@ def measure(words: list[str], frames: range) -> tuple[float, float]:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit("the job failed")
-    megabytes, seconds = usage.ru_maxrss / 1e3, (usage.ru_utime + usage.ru_stime) / len(frames)
-    print(f"{len(frames)} frames: {megabytes:.0f} MB, {seconds:.3f} CPU-seconds a frame", flush=True)
+    megabytes, seconds = usage.ru_maxrss / 2**10, (usage.ru_utime + usage.ru_stime) / len(frames)
+    print(f"{len(frames)} frames: {megabytes:.0f} MiB, {seconds:.3f} CPU-seconds a frame", flush=True)
     return megabytes, seconds
 
 

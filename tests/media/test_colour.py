@@ -1,7 +1,6 @@
 import pickle
 
 import numpy as np
-import OpenImageIO as oiio
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -25,7 +24,7 @@ colorspaces:
 
 
 def chromaticities(values):
-    return {"chromaticities": (oiio.TypeDesc("float[8]"), values)}
+    return {"chromaticities": ("float[8]", values)}
 
 
 def in_rec709(source, **options):

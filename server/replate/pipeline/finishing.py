@@ -73,17 +73,17 @@ class Finisher:
     def _finished(self, frame: int, plate: Frame) -> Outputs:
         if self.spec.kind == "render":
             return {"render": self.rendering.at_full_size(frame, plate)}
-        if self.passes:  # first, so that what it takes to make them is freed before this frame's passes are made
-            self.editor.propagation.prepare_passes(frame)
-        passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
+        if self.passes:  # the keys first, so that their working memory is free before this frame's passes are made
+            self.editor.propagation.prepare(frame)
         if self.spec.kind == "decompose":
-            return self._with_residual(plate.rgb, passes)
+            return self._with_residual(plate.rgb, self.decomposition.at_full_size(frame, plate.rgb, self.passes))
         redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
         edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
         confidence = edited.confidence
         guessed = 1 - cv2.mean(confidence)[0]
         self.work.notes.guessed[frame] = guessed
         self.work.notes.confidence[frame] = round(1 - guessed / max(cv2.mean(edited.matte)[0], 1e-9), 3)
+        passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
         passes = self.editor.edit_passes(frame, plate.rgb, passes) if passes else {}
         return {"edit": edited.picture, "matte": edited.matte, "confidence": confidence} | self._with_residual(
             edited.picture, passes

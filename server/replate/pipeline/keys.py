@@ -24,7 +24,7 @@ class Keys:
     def __init__(self, work: Work, decomposition: Decomposition) -> None:
         self.work, self.decomposition = work, decomposition
         self.specs = {key.frame: key for key in work.spec.keys}
-        self.prepared = lru_cache(maxsize=2)(
+        self.prepared = lru_cache(maxsize=1)(
             lambda frame: work.store.fetch(self.name(frame), lambda: self._prepare(frame))
         )
 

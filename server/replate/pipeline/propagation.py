@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from replate.imaging import Image, blur, ramp, resize, size_of, strongest
-from replate.passes import Pass
+from replate.passes import DATA_PASSES, Pass
 from replate.pipeline.conflicts import Conflicts
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.plan import written_passes
@@ -25,6 +25,7 @@ class Propagation:
     def __init__(self, conflicts: Conflicts, tracks: Tracks) -> None:
         self.conflicts, self.keys, self.work, self.tracks = conflicts, conflicts.keys, conflicts.work, tracks
         self.key_frames = self.work.job.key_frames
+        self._key_plate = lru_cache(maxsize=2)(lambda key: self.work.plate(key).rgb)
         self.carrier = lru_cache(maxsize=2)(self._carrier)
         self._pass_carriers = lru_cache(maxsize=2)(self._make_pass_carriers)
 
@@ -49,8 +50,9 @@ class Propagation:
             self._warn_if_lacking(list(reaching), carried)
         return _blend(carried, [share for share, _ in reaching.values()])
 
-    def prepare_passes(self, frame: int) -> None:
+    def prepare(self, frame: int) -> None:
         for key in self.neighbours(frame):
+            self.carrier(key)
             self._pass_carriers(key)
 
     def pass_differences(self, frame: int, plate: Image, passes: Passes) -> Passes:
@@ -70,12 +72,12 @@ class Propagation:
         return carrier.carry(pixels, plate, track) if carrier else Carried.nothing(size_of(plate), track.visible)
 
     def _carrier(self, key: int) -> Carrier | None:
-        plate = self.work.plate(key).rgb
+        plate = self._key_plate(key)
         is_light = set(self.keys.painted(key)) == {"irradiance"} or self.work.spec.changed == ("irradiance",)
         return self._carrier_of(Change.between(plate, self.keys.picture(key), self.work.view.exposure), plate, is_light)
 
     def _make_pass_carriers(self, key: int) -> dict[Pass, Carrier]:
-        plate = self.work.plate(key).rgb
+        plate = self._key_plate(key)
         before = self.keys.decomposition.at_full_size(key, plate, written_passes(self.work.job))
         carriers = {}
         for name, (was, now) in self.conflicts.at_full_size(key, plate, before).items():
@@ -103,7 +105,7 @@ class Propagation:
 
 def _positive(name: Pass, pixels: Image) -> Image:
     """A change is a gain, which needs values above zero. A shift leaves differences as they are."""
-    return pixels + np.float32({"normal": 2, "material": 1}.get(name, 0))
+    return pixels + np.float32(2 if name == "normal" else 1) if name in DATA_PASSES else pixels
 
 
 def _blend(carried: Sequence[Carried], shares: Sequence[float]) -> Carried:
@@ -118,8 +120,11 @@ def _blend(carried: Sequence[Carried], shares: Sequence[float]) -> Carried:
     preference = 20 * float(ramp(np.array(apart), 0.25, 0.08))
     weights = [share * (1 + preference * one.seen) for share, one in zip(shares, carried, strict=True)]
     towards = resize(weights[1] / (weights[0] + weights[1]), size_of(first.coverage))
+    second.difference -= first.difference  # in place, since each is 100 MB at 4K
+    second.difference *= towards[..., None]
+    second.difference += first.difference
     return Carried(
-        first.difference + towards[..., None] * (second.difference - first.difference),
+        second.difference,
         first.coverage + towards * (second.coverage - first.coverage),
         np.maximum(first.seen, second.seen),
     )

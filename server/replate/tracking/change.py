@@ -47,8 +47,8 @@ class Change:
         was, now = lit(before, black), lit(after, black)
         replaced = _replaced_share(was, now) * changed[crop]
         kept, difference = tripled(1 - replaced), after - before
-        ratio = difference / (np.abs(before) + 1e-4 * black)
-        gain = np.clip(ratio, -1, tripled(STEEPEST_GAIN * np.maximum(now / was, 1) - 1))
+        gain = difference / (np.abs(before) + 1e-4 * black)
+        np.clip(gain, -1, tripled(STEEPEST_GAIN * np.maximum(now / was, 1) - 1), out=gain)
         tint = kept * (difference - gain * before) / tripled(was)
         return cls(
             size,
