@@ -156,6 +156,10 @@ class Progress(Record):
     seconds_left: float | None = None
 
 
+def frame_file(pattern: str, frame: int) -> str:
+    return pattern.replace("####", f"{frame:04d}")
+
+
 class Result(BaseModel):
     """The contents of `result.json`. Paths within the result are relative to its folder."""
 
@@ -178,7 +182,7 @@ class Result(BaseModel):
     next_key: int | None = None  # the frame where one more key would help most
 
     def path(self, name: str, frame: int) -> Path:
-        return Path(self.folder, self.sequences[name].replace("####", f"{frame:04d}"))
+        return Path(self.folder, frame_file(self.sequences[name], frame))
 
 
 class Estimate(Record):

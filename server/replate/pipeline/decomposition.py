@@ -38,9 +38,8 @@ class Decomposition:
         missing = [name for name in passes if work.store.get(self._name(number, name), ()) is None]
         if missing:
             wanted = missing if work.job.engine.redraws else PASSES
-            made = work.load_engine().decompose(to_tensor(self._pictures(number)), wanted, work.job.engine, on_progress)
-            for name in wanted:
-                work.store.put(self._name(number, name), {str(i): p for i, p in enumerate(packed(made[name]))})
+            for name, frames in self.of_pictures(self._pictures(number), wanted, on_progress).items():
+                work.store.put(self._name(number, name), {str(index): frame for index, frame in enumerate(frames)})
 
     def as_modelled(self, frame: int, name: Pass) -> Image:
         """At the work size, as the model sees it."""
@@ -74,12 +73,13 @@ class Decomposition:
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
         """One model copy on its own, such as a key."""
-        return {name: frames[0] for name, frames in self.of_pictures([picture], passes).items()}
+        made = self.of_pictures([picture], passes, self.work.pulse)
+        return {name: unpacked(frames[0]) for name, frames in made.items()}
 
-    def of_pictures(self, pictures: Sequence[Image], passes: Sequence[Pass]) -> Passes:
-        work = self.work
-        made = work.load_engine().decompose(to_tensor(pictures), passes, work.job.engine, work.pulse)
-        return {name: unpacked(packed(made[name])) for name in passes}
+    def of_pictures(self, pictures: Sequence[Image], passes: Sequence[Pass], on_progress: OnProgress) -> Passes:
+        """(T,H,W,3) each, in their stored form."""
+        made = self.work.load_engine().decompose(to_tensor(pictures), passes, self.work.job.engine, on_progress)
+        return {name: packed(made[name]) for name in passes}
 
     def _stored(self, number: int, frame: int, name: Pass) -> Image:
         index = str(frame - self.grid.window(number).start)

@@ -21,9 +21,10 @@ from replate.pipeline.propagation import Propagation
 from replate.pipeline.redrawing import Redrawing
 from replate.pipeline.rendering import Rendering
 from replate.pipeline.report import save_thumbnails
-from replate.pipeline.results import frame_file, sequence_patterns
+from replate.pipeline.results import sequence_patterns
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.work import Work
+from replate.spec import frame_file
 
 MOST_WAITING_PIXELS = 45_000_000
 
@@ -73,10 +74,10 @@ class Finisher:
     def _finished(self, frame: int, plate: Frame) -> Outputs:
         if self.spec.kind == "render":
             return {"render": self.rendering.at_full_size(frame, plate)}
-        if self.passes:  # the keys first, so that their working memory is free before this frame's passes are made
-            self.editor.propagation.prepare(frame)
         if self.spec.kind == "decompose":
             return self._with_residual(plate.rgb, self.decomposition.at_full_size(frame, plate.rgb, self.passes))
+        if self.passes:  # the keys first, so that their working memory is free before this frame's passes are made
+            self.editor.propagation.prepare(frame)
         redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
         edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
         confidence = edited.confidence

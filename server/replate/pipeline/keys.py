@@ -70,9 +70,7 @@ class Keys:
         ]
 
     def _files(self, frame: int) -> dict[Pass | None, Source]:
-        spec = self.specs[frame]
-        paths: list[tuple[Pass | None, str | None]] = [(None, spec.picture), *spec.passes.items()]
-        return {name: self.work.sources.key(path, name) for name, path in paths if path}
+        return self.work.sources.key_files(self.specs[frame])
 
     def _misfit(self, frame: int) -> list[str]:
         spec, (shift, foreign) = self.specs[frame], self.prepared(frame)["registration"]

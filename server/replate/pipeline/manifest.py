@@ -17,10 +17,8 @@ HASHING_THREADS = 4
 
 def key_sources(job: Job, sources: Sources) -> Iterator[tuple[int, Pass | None, Source]]:
     for key in job.spec.keys:
-        if key.picture:
-            yield key.frame, None, sources.key(key.picture, None)
-        for name, path in key.passes.items():
-            yield key.frame, name, sources.key(path, name)
+        for name, source in sources.key_files(key).items():
+            yield key.frame, name, source
 
 
 def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = False) -> list[Path]:

@@ -18,10 +18,10 @@ from replate.pipeline.job import Job
 from replate.pipeline.manifest import key_sources
 from replate.pipeline.plan import Task
 from replate.pipeline.report import report_page
-from replate.pipeline.results import KEYS, RECORD, REPORT, frame_file, movie_name, read_result, sequence_patterns
+from replate.pipeline.results import KEYS, RECORD, REPORT, movie_name, read_result, sequence_patterns
 from replate.pipeline.view import BRIGHTEST_WHITE, View
 from replate.pipeline.work import Work
-from replate.spec import Result
+from replate.spec import Result, frame_file
 
 DOUBTFUL = 0.8  # below this confidence, another key is worth painting
 

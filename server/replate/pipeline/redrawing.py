@@ -12,7 +12,7 @@ from replate.pipeline.crop import crop_around
 from replate.pipeline.drawing import Drawing
 from replate.pipeline.editing import Crop, Drawn, Editor
 from replate.pipeline.store import Arrays, entry_name
-from replate.pipeline.work import packed, to_tensor, unpacked
+from replate.pipeline.work import to_tensor, unpacked
 
 
 class Redrawing(Drawing):
@@ -92,8 +92,7 @@ class Redrawing(Drawing):
 
         def decompose() -> Arrays:
             pictures = [self.decomposition.model_copy(work.plate(frame).rgb[crop]) for frame in frames]
-            made = work.load_engine().decompose(to_tensor(pictures), self.guides, work.job.engine, work.pulse)
-            return {name: packed(made[name]) for name in self.guides}
+            return dict(self.decomposition.of_pictures(pictures, self.guides, work.pulse).items())
 
         plate = [work.identity(work.sources.plate, frame) for frame in frames]
         name = entry_name("cropped passes", plate, repr(crop), self.guides, work.view.identity, work.engine_identity)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from replate.errors import ReplateError
-from replate.spec import RESULT_FORMAT, JobSpec, Result
+from replate.spec import RESULT_FORMAT, JobSpec, Result, frame_file
 
 RECORD, REPORT, KEYS = "result.json", "report.html", "keys"
 
@@ -26,10 +26,6 @@ def sequence_patterns(spec: JobSpec) -> dict[str, str]:
     shared = "passes" if spec.kind == "decompose" else spec.kind
     files = {name: shared if spec.multipart else name for name in spec.outputs}
     return {name: f"{file}/{file}.####.exr" for name, file in files.items()}
-
-
-def frame_file(pattern: str, frame: int) -> str:
-    return pattern.replace("####", f"{frame:04d}")
 
 
 def movie_name(spec: JobSpec) -> str | None:

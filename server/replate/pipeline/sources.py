@@ -9,7 +9,7 @@ from replate.errors import ReplateError
 from replate.media import Clip, Kind, Space, open_clip, rec709
 from replate.passes import Pass
 from replate.pipeline.results import read_result
-from replate.spec import JobSpec
+from replate.spec import JobSpec, Key
 
 KINDS: dict[Pass | None, Kind] = {"normal": "normal", "material": "data"}
 
@@ -108,7 +108,12 @@ class Sources:
     def mask(self, path: str | None) -> Source | None:
         return self._beside_plate(path, True, kind="data", prefer="matte") if path else None
 
-    def key(self, path: str, name: Pass | None) -> Source:
+    def key_files(self, key: Key) -> dict[Pass | None, Source]:
+        """The picture, under None, and each pass."""
+        paths: list[tuple[Pass | None, str | None]] = [(None, key.picture), *key.passes.items()]
+        return {name: self._key(path, name) for name, path in paths if path}
+
+    def _key(self, path: str, name: Pass | None) -> Source:
         return self._beside_plate(
             path, True, **self._options(name, self.spec.key_colorspace), like_plate=name or "picture"
         )
