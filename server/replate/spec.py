@@ -67,6 +67,7 @@ class JobSpec(Record):
     weights: Location | None = None
     seed: int = Field(1, ge=0, lt=2**63)
     steps: int | None = Field(None, ge=1, le=1000)
+    quality: Literal["default", "fast", "draft"] = "default"  # lite has one quality, and takes any of these
     work_size: tuple[WorkSide, WorkSide] | None = None
     interleave: tuple[Pass, ...] = ()  # one pass a frame, repeated, in place of the random draw
     changed: tuple[Pass, ...] = ()  # the passes that the picture keys change, in place of detecting them

@@ -32,6 +32,7 @@ EDIT = JobSpec.create(
     weights="/w",
     seed=2**63 - 1,
     steps=7,
+    quality="draft",
     work_size=(64, 32),
     interleave=["normal", "albedo", "normal"],
     changed=["albedo"],

@@ -5,9 +5,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from replate.engines.protocol import RenderWindow, WindowKey
-from replate.engines.vrgbx import sampling, vae
+from replate.engines.vrgbx import vae
 from replate.engines.vrgbx.engine import load
 from replate.engines.vrgbx.repaint import carry_change, still_window
+from replate.engines.vrgbx.tuned import Run
 from replate.errors import Cancelled, ReplateError
 from replate.passes import PASSES
 from vrgbx.golden import INVERSE, assert_matches, edit_config, pixels, settings_for, unwatched
@@ -22,9 +23,15 @@ def settings():
 
 @pytest.fixture
 def calls(monkeypatch):
-    """The arguments of every transformer call."""
-    seen, velocity = [], sampling.velocity
-    monkeypatch.setattr(sampling, "velocity", lambda *given: seen.append(given) or velocity(*given))
+    """The timestep of every transformer call."""
+    seen, velocities = [], Run.velocities
+
+    def counted(run, latent, timestep, count):
+        found = velocities(run, latent, timestep, count)
+        seen.extend([timestep] * len(found))
+        return found
+
+    monkeypatch.setattr(Run, "velocities", counted)
     return seen
 
 
@@ -101,7 +108,7 @@ def test_the_timestep_is_rounded_as_in_training_at_any_compute_precision(weights
     settings = settings_for(weights)
     albedo(load(settings, settings.device), settings, SHOT[:1])
     assert settings.precision == "float32"
-    assert_matches(torch.cat([timestep for *_, timestep, _ in calls]), torch.as_tensor(expected).float())
+    assert_matches(torch.cat(calls), torch.as_tensor(expected).float())
 
 
 def test_bfloat16_stays_near_float32(engine, settings):

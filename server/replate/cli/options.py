@@ -49,7 +49,10 @@ def _shared(
     ] = "auto",
     weights: Annotated[str | None, Option(metavar="DIR", help="A weights folder.")] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same pixels.")] = 1,
-    steps: Annotated[int | None, Option(metavar="N", help="vrgbx: denoising steps.")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="vrgbx: denoising steps, over those of --quality.")] = None,
+    quality: Annotated[
+        Literal["default", "fast", "draft"], Option(help="vrgbx: fast and draft trade fidelity for speed.")
+    ] = "default",
     work_size: Annotated[str | None, Option(metavar="WxH", help="The size that the model works at.")] = None,
     colorspace: Annotated[
         str | None, Option(metavar="NAME", help="The input's OCIO colour space, over its own tag.")
@@ -81,6 +84,7 @@ def _shared(
         "weights": weights,
         "seed": seed,
         "steps": steps,
+        "quality": quality,
         "work_size": arguments.size(work_size),
         "colorspace": colorspace,
         "compression": compression.lower(),

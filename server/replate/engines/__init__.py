@@ -5,7 +5,6 @@ from pathlib import Path
 
 from replate.engines.lite.weights import is_lite_folder
 from replate.engines.protocol import Engine, EngineRequest, EngineSettings
-from replate.engines.vrgbx.chosen import chosen_weights
 
 
 def choose(name: str, request: EngineRequest) -> EngineSettings:
@@ -17,6 +16,8 @@ def choose(name: str, request: EngineRequest) -> EngineSettings:
 
 def automatic_choice(weights: Path | None = None) -> str:
     """Never `vrgbx` unless the user has picked its weights, which may be non-commercial."""
+    from replate.engines.vrgbx.chosen import chosen_weights  # needs platformdirs, which a bare GPU machine lacks
+
     if weights:
         return "lite" if is_lite_folder(weights) else "vrgbx"
     return "vrgbx" if chosen_weights() and has_gpu() else "lite"

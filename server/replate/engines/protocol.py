@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 OnProgress = Callable[[float], None]  # takes the fraction done; raises Cancelled to stop the work
 Size = tuple[int, int]  # width, height
+Quality = Literal["default", "fast", "draft"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class EngineRequest:
     ref_guidance: float = 1.0
     needs_model: bool = True  # False lets `lite` carry a picture key without loading torch
     renders: bool = False  # the job draws from passes, with no plate
+    quality: Quality = "default"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class EngineSettings:
     ref_guidance: float
     redraws: bool  # it draws every frame of an edit afresh, one pass or picture a call, from a window's first frame
     seconds_per_frame: float = field(default=0.0, compare=False)  # a rough cost of one call, for estimates only
+    quality: Quality = "default"
+    compiled: bool = False
+    cudnn_attention: bool = False
+    fp8: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def settle(spec: JobSpec, cache: Path | None = None) -> Job:
             work_size=spec.work_size,
             seed=spec.seed,
             steps=spec.steps,
+            quality=spec.quality,
             ref_guidance=spec.ref_guidance,
             needs_model=spec.kind != "edit" or bool(spec.passes) or any(key.passes for key in spec.keys),
             renders=spec.kind == "render",

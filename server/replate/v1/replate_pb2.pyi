@@ -200,6 +200,7 @@ class JobSpec(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
     WORK_SIZE_FIELD_NUMBER: _builtins.int
     INTERLEAVE_FIELD_NUMBER: _builtins.int
     CHANGED_FIELD_NUMBER: _builtins.int
@@ -233,6 +234,9 @@ class JobSpec(_message.Message):
     seed: _builtins.int
     """1 by default."""
     steps: _builtins.int
+    """Denoising steps, in place of those that the weights and `quality` choose."""
+    quality: _builtins.str
+    """"default", or "fast" or "draft", which trade fidelity for speed on vrgbx. Lite has one quality, and takes any."""
     ref_guidance: _builtins.float
     """1 by default."""
     colorspace: _builtins.str
@@ -294,6 +298,7 @@ class JobSpec(_message.Message):
         weights: _builtins.str | None = ...,
         seed: _builtins.int | None = ...,
         steps: _builtins.int | None = ...,
+        quality: _builtins.str | None = ...,
         work_size: Global___Size | None = ...,
         interleave: _abc.Iterable[_builtins.str] | None = ...,
         changed: _abc.Iterable[_builtins.str] | None = ...,
@@ -307,9 +312,9 @@ class JobSpec(_message.Message):
         movie: _builtins.str | None = ...,
         overwrite: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_base", b"_base", "_colorspace", b"_colorspace", "_compression", b"_compression", "_engine", b"_engine", "_holdout", b"_holdout", "_key_colorspace", b"_key_colorspace", "_layer", b"_layer", "_matte", b"_matte", "_movie", b"_movie", "_output", b"_output", "_passes_from", b"_passes_from", "_plate", b"_plate", "_ref_guidance", b"_ref_guidance", "_seed", b"_seed", "_steps", b"_steps", "_weights", b"_weights", "base", b"base", "colorspace", b"colorspace", "compression", b"compression", "engine", b"engine", "frames", b"frames", "holdout", b"holdout", "key_colorspace", b"key_colorspace", "layer", b"layer", "matte", b"matte", "movie", b"movie", "output", b"output", "passes_from", b"passes_from", "plate", b"plate", "ref_guidance", b"ref_guidance", "seed", b"seed", "steps", b"steps", "weights", b"weights", "work_size", b"work_size"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_base", b"_base", "_colorspace", b"_colorspace", "_compression", b"_compression", "_engine", b"_engine", "_holdout", b"_holdout", "_key_colorspace", b"_key_colorspace", "_layer", b"_layer", "_matte", b"_matte", "_movie", b"_movie", "_output", b"_output", "_passes_from", b"_passes_from", "_plate", b"_plate", "_quality", b"_quality", "_ref_guidance", b"_ref_guidance", "_seed", b"_seed", "_steps", b"_steps", "_weights", b"_weights", "base", b"base", "colorspace", b"colorspace", "compression", b"compression", "engine", b"engine", "frames", b"frames", "holdout", b"holdout", "key_colorspace", b"key_colorspace", "layer", b"layer", "matte", b"matte", "movie", b"movie", "output", b"output", "passes_from", b"passes_from", "plate", b"plate", "quality", b"quality", "ref_guidance", b"ref_guidance", "seed", b"seed", "steps", b"steps", "weights", b"weights", "work_size", b"work_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_base", b"_base", "_colorspace", b"_colorspace", "_compression", b"_compression", "_engine", b"_engine", "_holdout", b"_holdout", "_key_colorspace", b"_key_colorspace", "_layer", b"_layer", "_matte", b"_matte", "_movie", b"_movie", "_output", b"_output", "_passes_from", b"_passes_from", "_plate", b"_plate", "_ref_guidance", b"_ref_guidance", "_seed", b"_seed", "_steps", b"_steps", "_weights", b"_weights", "base", b"base", "changed", b"changed", "colorspace", b"colorspace", "compression", b"compression", "engine", b"engine", "finish", b"finish", "frames", b"frames", "holdout", b"holdout", "interleave", b"interleave", "key_colorspace", b"key_colorspace", "keys", b"keys", "kind", b"kind", "layer", b"layer", "matte", b"matte", "movie", b"movie", "multipart", b"multipart", "output", b"output", "overwrite", b"overwrite", "passes", b"passes", "passes_from", b"passes_from", "plate", b"plate", "ref_guidance", b"ref_guidance", "region", b"region", "seed", b"seed", "sources", b"sources", "steps", b"steps", "weights", b"weights", "work_size", b"work_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_base", b"_base", "_colorspace", b"_colorspace", "_compression", b"_compression", "_engine", b"_engine", "_holdout", b"_holdout", "_key_colorspace", b"_key_colorspace", "_layer", b"_layer", "_matte", b"_matte", "_movie", b"_movie", "_output", b"_output", "_passes_from", b"_passes_from", "_plate", b"_plate", "_quality", b"_quality", "_ref_guidance", b"_ref_guidance", "_seed", b"_seed", "_steps", b"_steps", "_weights", b"_weights", "base", b"base", "changed", b"changed", "colorspace", b"colorspace", "compression", b"compression", "engine", b"engine", "finish", b"finish", "frames", b"frames", "holdout", b"holdout", "interleave", b"interleave", "key_colorspace", b"key_colorspace", "keys", b"keys", "kind", b"kind", "layer", b"layer", "matte", b"matte", "movie", b"movie", "multipart", b"multipart", "output", b"output", "overwrite", b"overwrite", "passes", b"passes", "passes_from", b"passes_from", "plate", b"plate", "quality", b"quality", "ref_guidance", b"ref_guidance", "region", b"region", "seed", b"seed", "sources", b"sources", "steps", b"steps", "weights", b"weights", "work_size", b"work_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__base: _TypeAlias = _typing.Literal["base"]  # noqa: Y015
     _WhichOneofArgType__base: _TypeAlias = _typing.Literal["_base", b"_base"]  # noqa: Y015
@@ -335,6 +340,8 @@ class JobSpec(_message.Message):
     _WhichOneofArgType__passes_from: _TypeAlias = _typing.Literal["_passes_from", b"_passes_from"]  # noqa: Y015
     _WhichOneofReturnType__plate: _TypeAlias = _typing.Literal["plate"]  # noqa: Y015
     _WhichOneofArgType__plate: _TypeAlias = _typing.Literal["_plate", b"_plate"]  # noqa: Y015
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
     _WhichOneofReturnType__ref_guidance: _TypeAlias = _typing.Literal["ref_guidance"]  # noqa: Y015
     _WhichOneofArgType__ref_guidance: _TypeAlias = _typing.Literal["_ref_guidance", b"_ref_guidance"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
@@ -367,6 +374,8 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__passes_from) -> _WhichOneofReturnType__passes_from | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__plate) -> _WhichOneofReturnType__plate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ref_guidance) -> _WhichOneofReturnType__ref_guidance | None: ...
     @_typing.overload

@@ -1,8 +1,10 @@
 """V-RGBX behind the Engine protocol."""
 
+import os
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -13,26 +15,33 @@ from replate.engines.vrgbx.layout import Direction
 from replate.engines.vrgbx.memory import explaining_out_of_memory
 from replate.engines.vrgbx.models import Models
 from replate.engines.vrgbx.repaint import carry_change, still_window
-from replate.engines.vrgbx.sampling import Branch, denoise, seeded_noise, text_guided
+from replate.engines.vrgbx.sampling import Branch, seeded_noise, solve, text_guided
+from replate.engines.vrgbx.tuned import Kernels, Run
 from replate.errors import ReplateError
 from replate.passes import Pass
 
 
 def load(settings: EngineSettings, device: str) -> Engine:
-    return VRGBX(Models(settings, torch.device(device)))
+    # Here, since the engine itself runs on a bare GPU machine, without pydantic or platformdirs.
+    from replate.engines.vrgbx.stored import stored_weights
+    from replate.home import cache_dir
+
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_dir() / "kernels")
+    return VRGBX(Models(stored_weights(settings), settings.precision, torch.device(device)))
 
 
 class VRGBX:
     def __init__(self, models: Models) -> None:
         self.models = models
+        self.kernels = cache(Kernels)
 
     def decompose(
         self, pictures: Tensor, passes: Sequence[Pass], settings: EngineSettings, on_progress: OnProgress
     ) -> dict[Pass, Tensor]:
         clips = {}
         with self._running(settings):
+            plate = self.models.encode(padded(pictures))
             for index, name in enumerate(passes):
-                plate = self.models.encode(padded(pictures))
                 progress = _share(on_progress, index, len(passes))
                 clips[name] = self._draw("inverse", self._guided(1, plate, name), settings, progress)[: len(pictures)]
         return clips
@@ -76,19 +85,20 @@ class VRGBX:
 
     def _guided(self, weight: float, condition: Tensor, target: str) -> list[Branch]:
         prompts = self.models.prompts
-        return text_guided(
-            weight, condition, prompts[f"#{target}"], prompts["empty"], self.models.folder.config.guidance
-        )
+        return text_guided(weight, condition, prompts[f"#{target}"], prompts["empty"], self.models.weights.guidance)
 
     def _draw(
         self, direction: Direction, branches: Sequence[Branch], settings: EngineSettings, on_progress: OnProgress
     ) -> Tensor:
         noise = seeded_noise(branches[0].condition.shape[1:], settings.seed).to(self.models.device)
-        model = self.models.renderer(direction, noise.shape)
-        timestep_dtype = getattr(torch, self.models.folder.config.timestep_dtype)
-        for done, latent in enumerate(denoise(model, noise, branches, settings.steps, timestep_dtype), 1):
-            self._check_finite(latent, f"{direction} renderer")
+        model = self.models.renderer(direction, noise.shape, settings.fp8)
+        run = Run(model, branches, self.kernels(settings.compiled), settings)
+        weights, rounding = [branch.weight for branch in branches], getattr(torch, self.models.weights.timestep_dtype)
+        latents = solve(run.velocities, noise, weights, settings.steps, rounding, settings.quality)
+        for done in range(1, settings.steps + 1):
+            latent = next(latents)
             on_progress(done / settings.steps)
+        self._check_finite(latent, f"{direction} renderer")  # only now, since looking makes the host wait for the GPU
         clip = self.models.decode(latent)
         self._check_finite(clip, "VAE")
         return clip
@@ -96,7 +106,7 @@ class VRGBX:
     def _check_finite(self, values: Tensor, source: str) -> None:
         if not values.isfinite().all():
             raise ReplateError(
-                f"the {source} of {self.models.folder.path} gave NaN or infinity: "
+                f"the {source} of {self.models.weights.name} gave NaN or infinity: "
                 "check the weights with `replate models verify`, or try another --seed or a lower --ref-guidance"
             )
 

@@ -37,7 +37,7 @@ class Residence:
         if model in self._resident:
             self._resident.remove(model)
         else:
-            working_bytes += sum(parameter.nbytes for parameter in model.parameters())
+            working_bytes += sum(tensor.nbytes for tensor in (*model.parameters(), *model.buffers()))
         while self._resident and self._free_bytes(self._device) < working_bytes:
             self._resident.pop(0).cpu()
         self._resident.append(model)  # before the move, which may fail half way
@@ -56,12 +56,16 @@ def free_bytes(device: torch.device) -> float:
     return torch.cuda.mem_get_info(device)[0]
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
 @contextmanager
 def explaining_out_of_memory(device: torch.device, size: Size, release: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        if not isinstance(error, torch.OutOfMemoryError | MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         traceback.clear_frames(error.__traceback__)  # their variables hold the tensors
         release()

@@ -37,11 +37,16 @@ class TypedPatchEmbedding(nn.Conv3d):
 
 class FoldedPromptAttention(WanAttnProcessor):
     def __call__(self, attn: nn.Module, tokens: Tensor, prompt: Tensor, *_: Any) -> Tensor:
-        bias = None
-        if prompt.shape[1] == WORD_ROWS + 1:
-            bias = tokens.new_zeros(1, 1, 1, WORD_ROWS + 1)
-            bias[..., -1] = math.log(FOLDED_COUNT)
-        return super().__call__(attn, tokens, prompt, bias)
+        return super().__call__(attn, tokens, prompt, prompt_bias(prompt))
+
+
+def prompt_bias(prompt: Tensor) -> Tensor | None:
+    """What attention adds to its scores for a (...,rows,D) prompt."""
+    if prompt.shape[-2] != WORD_ROWS + 1:
+        return None
+    bias = prompt.new_zeros(1, 1, 1, WORD_ROWS + 1)
+    bias[..., -1] = math.log(FOLDED_COUNT)
+    return bias
 
 
 def fold_prompt(prompt: Tensor) -> Tensor:

@@ -1,16 +1,20 @@
-"""Euler flow matching with guidance, as the released checkpoints were sampled."""
+"""Flow matching with guidance. At the default quality it is Euler, as the released checkpoints were sampled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler, WanTransformer3DModel
+from diffusers import FlowMatchEulerDiscreteScheduler, UniPCMultistepScheduler, WanTransformer3DModel
 from torch import Tensor
 
+from replate.engines.protocol import Quality
 from replate.engines.vrgbx.layout import LATENT_CHANNELS
+from replate.engines.vrgbx.quality import guided_steps
 from replate.engines.vrgbx.renderer import velocity
 
 SHIFT = 5.0
+
+Velocities = Callable[[Tensor, Tensor, int], Sequence[Tensor]]  # latent, timestep, how many of the branches
 
 
 class Branch(NamedTuple):
@@ -24,7 +28,7 @@ class Branch(NamedTuple):
 def schedule(steps: int) -> FlowMatchEulerDiscreteScheduler:
     scheduler = FlowMatchEulerDiscreteScheduler(shift=SHIFT)
     # Left to itself, the scheduler would shift its last sigma twice and end above the released schedule.
-    scheduler.set_timesteps(sigmas=torch.linspace(1, 0, steps + 1)[:-1].tolist())
+    scheduler.set_timesteps(sigmas=_even(steps).tolist())
     scheduler.set_begin_index(0)
     return scheduler
 
@@ -40,16 +44,50 @@ def text_guided(weight: float, condition: Tensor, prompt: Tensor, empty: Tensor,
     return [branch for branch in branches if branch.weight]
 
 
+def multistep_schedule(steps: int) -> UniPCMultistepScheduler:
+    """The same sigmas, for a second-order solver that needs no more calls a step."""
+    scheduler = UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=SHIFT)
+    scheduler.set_timesteps(sigmas=_even(steps).double().numpy())
+    scheduler.set_begin_index(0)
+    return scheduler
+
+
 def denoise(
     model: WanTransformer3DModel, latent: Tensor, branches: Sequence[Branch], steps: int, timestep_dtype: torch.dtype
 ) -> Iterator[Tensor]:
-    """Start from noise, and yield the float32 latent after each step."""
-    scheduler = schedule(steps)
-    for timestep in scheduler.timesteps:
-        rounded = timestep.to(timestep_dtype).to(latent)[None]
-        guided = sum(
-            weight * velocity(model, latent[None], condition[None], rounded, prompt[None])[0]
-            for weight, condition, prompt in branches
-        )
-        latent = scheduler.step(guided, timestep, latent).prev_sample
+    """The plain path. Start from noise, and yield the float32 latent after each step."""
+
+    def velocities(latent: Tensor, timestep: Tensor, count: int) -> list[Tensor]:
+        return [
+            velocity(model, latent[None], condition[None], timestep, prompt[None])[0]
+            for _, condition, prompt in branches[:count]
+        ]
+
+    return solve(velocities, latent, [branch.weight for branch in branches], steps, timestep_dtype)
+
+
+def solve(
+    velocities: Velocities,
+    latent: Tensor,
+    weights: Sequence[float],
+    steps: int,
+    timestep_dtype: torch.dtype,
+    quality: Quality = "default",
+) -> Iterator[Tensor]:
+    """A step without fresh guidance calls only the first branch, and adds what guidance last added to that."""
+    scheduler = schedule(steps) if quality == "default" else multistep_schedule(steps)
+    exact = scheduler.sigmas[:-1] * scheduler.config.num_train_timesteps
+    timesteps = exact.to(timestep_dtype).to(latent)  # one copy to the device, since each makes the host wait for it
+    for step, is_guided in enumerate(guided_steps(quality, steps)):
+        found = velocities(latent, timesteps[step, None], len(weights) if is_guided else 1)
+        if is_guided:
+            guided = sum(weight * branch for weight, branch in zip(weights, found, strict=True))
+            added = guided - found[0]
+        else:
+            guided = found[0] + added
+        latent = scheduler.step(guided[None], scheduler.timesteps[step], latent[None]).prev_sample[0]
         yield latent
+
+
+def _even(steps: int) -> Tensor:
+    return torch.linspace(1, 0, steps + 1)[:-1]

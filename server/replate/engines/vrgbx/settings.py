@@ -1,12 +1,13 @@
 """Settle a V-RGBX job's settings from the request, the weights' headers and the hardware."""
 
 import math
-from typing import Literal
 
 from replate.engines.protocol import EngineRequest, EngineSettings, Size
 from replate.engines.vrgbx.chosen import chosen_weights
-from replate.engines.vrgbx.folder import Config, Precision, WeightsFolder
+from replate.engines.vrgbx.folder import WeightsFolder
+from replate.engines.vrgbx.hardware import best_hardware
 from replate.engines.vrgbx.layout import FRAMES_PER_LATENT, PIXELS_PER_TOKEN
+from replate.engines.vrgbx.quality import call_count, step_count
 from replate.errors import ReplateError, UsageError
 
 SAME_ASPECT = 0.04  # takes in 16:9, which is 2.6% wider than the released 832x480
@@ -25,10 +26,13 @@ def settle(request: EngineRequest) -> EngineSettings:
     folder = WeightsFolder.open(path)
     config = folder.config
     size = _checked(request.work_size) if request.work_size else work_size(request.plate_size, config.work_size)
-    steps = request.steps or config.steps
-    device, precision = _hardware(config)
-    seconds = _window_operations(folder, size, steps) / OPERATIONS_PER_SECOND[device]
-    if device == "cpu" and seconds > MOST_CPU_SECONDS:
+    steps = request.steps or step_count(request.quality, config.steps)
+    tokens = (config.window // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
+    operations = folder.sizes.operations(tokens)
+    hardware = best_hardware(config.dtype, operations, request.quality)
+    calls = call_count(request.quality, steps, branches=1 if config.guidance == 1 else 2)
+    seconds = calls * operations / OPERATIONS_PER_SECOND[hardware.device]
+    if hardware.device == "cpu" and seconds > MOST_CPU_SECONDS:
         raise ReplateError(
             f"{path} needs a CUDA GPU, and torch finds none (the CPU would take about {seconds / 3600:.0f} h a pass): "
             "use --server on a machine with one, or --engine lite, or make a trial with --steps 2"
@@ -38,8 +42,6 @@ def settle(request: EngineRequest) -> EngineSettings:
         weights=str(path.absolute()),
         weights_digest=folder.digest(),
         licence=config.licence,
-        device=device,
-        precision=precision,
         work_size=size,
         window=config.window,
         seed=request.seed,
@@ -47,6 +49,8 @@ def settle(request: EngineRequest) -> EngineSettings:
         ref_guidance=request.ref_guidance,
         redraws=True,
         seconds_per_frame=seconds / config.window,
+        quality=request.quality,
+        **hardware._asdict(),
     )
 
 
@@ -69,17 +73,3 @@ def _checked(size: Size) -> Size:
     if (width, height) != tuple(size):
         raise UsageError(f"--work-size {size[0]}x{size[1]}: vrgbx needs multiples of 16, such as {width}x{height}")
     return width, height
-
-
-def _hardware(config: Config) -> tuple[Literal["cpu", "cuda"], Precision]:
-    import torch
-
-    if not torch.cuda.is_available():
-        return "cpu", "float32"
-    return "cuda", config.dtype if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-
-
-def _window_operations(folder: WeightsFolder, size: Size, steps: int) -> int:
-    tokens = (folder.config.window // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
-    calls = steps if folder.config.guidance == 1 else 2 * steps
-    return calls * folder.sizes.operations(tokens)
