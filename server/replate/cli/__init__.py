@@ -12,6 +12,7 @@ from replate.cli import (
     demo,
     doctor,
     edit,
+    eval,
     farm,
     install,
     jobs,
@@ -42,6 +43,7 @@ app.command()(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")
 app.command()(dataset.dataset)
 app.add_typer(train.app, name="train")
+app.command("eval")(eval.evaluate)
 app.add_typer(models.app, name="models")
 app.add_typer(install.app, name="install")
 

@@ -1,8 +1,11 @@
-"""The data set format, which docs/training.md describes. Needs only numpy."""
+"""The data set format, which docs/datasets.md describes. Needs only numpy."""
 
 import json
 import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -63,13 +66,38 @@ def clip_paths(root: Path, split: Split) -> list[Path]:
     return sorted(root.glob(f"{split}/*[0-9]/*.npz"))
 
 
-def read_clip(path: Path, frames: slice = slice(None)) -> dict[str, np.ndarray]:
-    """Float32 (N,3,H,W) layers: linear colours, and normals from -1 to 1 that are near zero where the sky shows."""
+def unseen_clips(roots: Sequence[Path], all_scenes: bool = False) -> list[Path]:
+    """A clip of each held-out scene, then a second of each, and so on, so that any first few are varied."""
+    splits: tuple[Split, ...] = ("held-out", "train") if all_scenes else ("held-out",)
+    scenes = []
+    for root in {root.resolve(): root for root in roots}.values():
+        paths = [path for split in splits for path in clip_paths(root, split)]
+        if not paths:
+            other = "" if all_scenes else ", or add --all-scenes if it was never trained on"
+            raise ReplateError(f"{root} has no held-out scene yet; finish it with `replate dataset`{other}")
+        scenes += [list(clips) for _, clips in groupby(paths, lambda path: path.parent)]
+    return [path for turn in zip_longest(*scenes) for path in turn if path]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with np.load(path) as packed:
-            layers = {name: packed[name][frames].astype(np.float32) for name in LAYERS}
+        yield
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise ReplateError(f"{path} is damaged; delete its folder and run `replate dataset` again") from error
+
+
+def clip_length(path: Path) -> int:
+    """From the header alone. An imported shot may be shorter than the recipe's clips."""
+    with _reading(path), zipfile.ZipFile(path) as archive, archive.open("albedo.npy") as array:
+        np.lib.format.read_magic(array)
+        return np.lib.format.read_array_header_1_0(array)[0][0]
+
+
+def read_clip(path: Path, frames: slice = slice(None)) -> dict[str, np.ndarray]:
+    """Float32 (N,3,H,W) layers: linear colours, and normals from -1 to 1 that are near zero where the sky shows."""
+    with _reading(path), np.load(path) as packed:
+        layers = {name: packed[name][frames].astype(np.float32) for name in LAYERS}
     layers["albedo"] = np.square(layers["albedo"] / 255)
     layers["normal"] = layers["normal"] / 127.5 - 1
     layers["material"] /= 255
