@@ -45,7 +45,7 @@ def create(plate: Node | None = None) -> Node:
             group.addKnob(knob)
         for column, name in enumerate(INPUTS):
             make(group, "Input", at=(COLUMN * column, 0), name=name)
-        make(group, "Output", at=(0, ROW * 13), name="Output1")
+        make(group, "Output", at=(0, ROW * 14), name="Output1")
         wire(group, None, "")
         set_knobs(group, first=(plate or nuke.root()).firstFrame(), last=(plate or nuke.root()).lastFrame())
         if plate:

@@ -11,7 +11,8 @@ from .hostlink import PASSES, Result
 
 PREFIX = "replate_"  # keeps clear of CG passes in the same script
 ALL_PASSES = (*PASSES, "residual")
-LAYERS = {"matte": [f"{PREFIX}matte.alpha"], **{name: rgb(PREFIX + name) for name in ALL_PASSES}}
+MASKS = ("matte", "confidence")
+LAYERS = {name: [f"{PREFIX}{name}.alpha"] if name in MASKS else rgb(PREFIX + name) for name in (*MASKS, *ALL_PASSES)}
 VIEWS = ("result", "plate", *LAYERS)
 
 
@@ -26,11 +27,11 @@ def wire(group: Node, result: Result | None, view: str) -> None:
     stream = _with_result(group, plate, result) if result else plate
     if result and len(nuke.views()) > 1:
         eyes = [stream if name == view else plate for name in nuke.views()]
-        stream = make(group, "JoinViews", *eyes, at=(0, ROW * 9))
+        stream = make(group, "JoinViews", *eyes, at=(0, ROW * 10))
     choices = [stream, _as_picture(group, stream, plate, rgb(), 1)]
     for column, channels in enumerate(LAYERS.values(), 2):
         choices.append(_as_picture(group, stream, stream, (channels * 3)[:3], column))
-    switch = make(group, "Switch", *choices, at=(0, ROW * 12), name="choose_view")
+    switch = make(group, "Switch", *choices, at=(0, ROW * 13), name="choose_view")
     switch["which"].setExpression("parent.output_view")
     group.node("Output1").setInput(0, switch)
 
@@ -50,4 +51,4 @@ def _with_result(group: Node, stream: Node, result: Result) -> Node:
 
 
 def _as_picture(group: Node, stream: Node, source: Node, channels: Sequence[str], column: int) -> Node:
-    return make(group, "Copy", stream, source, at=(COLUMN * column, ROW * 11), **channel_copies(channels, rgb()))
+    return make(group, "Copy", stream, source, at=(COLUMN * column, ROW * 12), **channel_copies(channels, rgb()))

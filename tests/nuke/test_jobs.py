@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 import replate_nuke
 from nuke_shots import (
@@ -58,13 +59,18 @@ def test_versions_staleness_and_undo(node, plate, interface):
 
 def test_mix_views_layers_and_a_key_on_the_result(node, plate):
     paint_key(node)
-    render(node)
+    result = render(node)
     before, after = picture(plate, LAST), picture(node, LAST)
     node["mix"].setValue(0.25)
     assert np.allclose(picture(node, LAST), 0.75 * before + 0.25 * after)
     node["output_view"].setValue("matte")
     assert picture(node, LAST)[34, 48].min() > 0.9
     assert not picture(node, LAST)[:8].any()
+    doubt = np.linspace(0, 1, before[..., 0].size, dtype=np.float32).reshape(*before.shape[:2], 1)
+    oiio.ImageBuf(doubt.repeat(4, 2)).write(str(result.path("confidence", LAST)))  # a ramp, unlike any other layer
+    node["output_view"].setValue("confidence")
+    assert node.sample("replate_confidence.alpha", 0.5, 0.5, 1, 1, LAST) > 0.9
+    assert np.allclose(picture(node, LAST), doubt, atol=1e-3)
     key = replate_nuke.add_key(node, LAST, "result")
     assert np.array_equal(picture(key, FIRST), after)
 
