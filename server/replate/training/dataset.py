@@ -1,4 +1,4 @@
-"""The data set format, which docs/datasets.md describes. Needs only numpy."""
+"""The data set format, which docs/datasets.md describes."""
 
 import json
 import zipfile
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from replate.errors import ReplateError
 
@@ -23,14 +24,18 @@ Split = Literal["train", "held-out"]
 
 @dataclass(frozen=True)
 class Recipe:
-    """With a scene's number, this settles all of its pixels."""
+    """With a scene's number, this settles all of its pixels. An import has no seed, samples or clips: they are 0."""
 
     seed: int
     width: int
     height: int
     samples: int
     clips: int  # per scene
-    frames: int  # per clip
+    frames: int  # per clip; an imported shot that is shorter makes a shorter one
+
+    @property
+    def is_imported(self) -> bool:
+        return not self.samples
 
 
 def scene_folder(root: Path, number: int) -> Path:
@@ -51,14 +56,39 @@ def read_recipe(root: Path) -> Recipe:
         raise ReplateError(f"{path} is damaged; delete the data set and render it again") from error
 
 
+def _is_unused(root: Path) -> bool:
+    return not root.is_dir() or not any(root.iterdir())
+
+
+def check_recipe(root: Path, recipe: Recipe) -> None:
+    """Refuses a folder that holds anything but a data set of this recipe."""
+    if _is_unused(root):
+        return
+    stored = read_recipe(root)
+    if stored.is_imported != recipe.is_imported:
+        kind = "imported renders" if stored.is_imported else "generated scenes"
+        raise ReplateError(f"{root} holds {kind}; choose another folder, and give the trainer both")
+    if differences := [f"{name} {value}" for name, value in asdict(stored).items() if value != getattr(recipe, name)]:
+        raise ReplateError(f"{root} was begun with {', '.join(differences)}; repeat that, or choose another folder")
+
+
 def create_or_resume(root: Path, recipe: Recipe) -> None:
-    if not root.is_dir() or not any(root.iterdir()):
+    if _is_unused(root):
         root.mkdir(parents=True, exist_ok=True)
         manifest = {"format": FORMAT, "version": VERSION, "recipe": asdict(recipe)}
         (root / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-    stored = asdict(read_recipe(root))
-    if differences := [f"{name} {value}" for name, value in stored.items() if value != getattr(recipe, name)]:
-        raise ReplateError(f"{root} was begun with {', '.join(differences)}; repeat that, or choose another folder")
+    check_recipe(root, recipe)
+
+
+@contextmanager
+def writing(root: Path, recipe: Recipe) -> Iterator[None]:
+    """Creates or resumes the data set, and keeps other writers out."""
+    create_or_resume(root, recipe)
+    try:
+        with FileLock(root / ".lock", blocking=False):
+            yield
+    except Timeout as error:
+        raise ReplateError(f"another `replate dataset` is writing {root}; wait, or choose another folder") from error
 
 
 def clip_paths(root: Path, split: Split) -> list[Path]:

@@ -8,10 +8,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from replate.errors import ReplateError
-from replate.training.dataset import Recipe, create_or_resume, scene_folder
+from replate.training.dataset import Recipe, scene_folder, writing
 
 BPY_CHECK = "import importlib.metadata as m; assert m.version('bpy').startswith('4.5.')"
 # The denoiser allocates afresh for each frame; told to keep freed memory, glibc spares it the page faults.
@@ -23,18 +21,14 @@ def generate(
 ) -> None:
     """Render those of the first `scenes` scenes that are not there yet. `on_scene` gets the count so far."""
     python = find_interpreter(bpy_python)
-    create_or_resume(root, recipe)
-    try:
-        with FileLock(root / ".lock", blocking=False):
-            folders = {number: scene_folder(root.absolute(), number) for number in range(scenes)}
-            missing = [(number, str(folder)) for number, folder in folders.items() if not folder.is_dir()]
-            present = scenes - len(missing)
-            on_scene(present)
-            if missing:
-                order = {"recipe": asdict(recipe), "scenes": missing, "threads": threads}
-                run_generator(python, json.dumps(order), root, lambda finished: on_scene(present + finished))
-    except Timeout as error:
-        raise ReplateError(f"another `replate dataset` is writing {root}; wait, or choose another folder") from error
+    with writing(root, recipe):
+        folders = {number: scene_folder(root.absolute(), number) for number in range(scenes)}
+        missing = [(number, str(folder)) for number, folder in folders.items() if not folder.is_dir()]
+        present = scenes - len(missing)
+        on_scene(present)
+        if missing:
+            order = {"recipe": asdict(recipe), "scenes": missing, "threads": threads}
+            run_generator(python, json.dumps(order), root, lambda finished: on_scene(present + finished))
 
 
 def find_interpreter(name: str) -> Path:
