@@ -15,6 +15,8 @@ from torch.utils._pytree import tree_leaves
 
 from replate.engines.vrgbx import layout, memory, renderer, vae
 from replate.engines.vrgbx.release import CONFIG
+from replate.engines.vrgbx.sampling import Branch
+from replate.engines.vrgbx.tuned import Kernels, Run
 
 SIZES = layout.RendererSizes(width=1536, feed_forward=8960, layers=30, text_width=4096)
 VAE_BASE = 96
@@ -63,9 +65,10 @@ def main() -> None:
         tensors = empty(layout.renderer_shapes("forward", SIZES))
         model = renderer.load_renderer(tensors, "forward", CONFIG.num_heads, DTYPE)
         renderer.fuse_projections(model)
-        inputs = latent[None], torch.empty(1, 40, *grid), torch.empty(1), torch.empty(1, 11, SIZES.text_width)
+        branches = [Branch(1, torch.empty(40, *grid), torch.empty(11, SIZES.text_width))] * 2
+        run = Run(model, branches, Kernels(compiled=False), cudnn=False)
         allowance = memory.renderer_elements(grid, SIZES.width)
-        report("Forward renderer", model, lambda: renderer.velocity(model, *inputs), allowance)
+        report("Forward renderer", model, lambda: run.velocities(latent, torch.empty(1), 2), allowance)
 
 
 if __name__ == "__main__":

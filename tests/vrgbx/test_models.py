@@ -2,11 +2,9 @@ import json
 import re
 import shutil
 
-import pytest
 import torch
 
 from replate import engines
-from replate.cli.models_cycle import psnr
 from replate.engines.vrgbx.chosen import chosen_weights
 from vrgbx.commands import refused, replate, replate_with_hub, write_png, write_sequence
 from vrgbx.golden import GOLDEN, INVERSE
@@ -62,9 +60,12 @@ def test_verify_scores_the_cycle_beside_the_paper(tmp_path):
     assert "one frame" in refused("models", "verify", GOLDEN, "--plate", still)
 
 
-def test_psnr_is_the_mean_over_frames():
-    errors = torch.tensor([0.1, 0.01])[:, None, None, None].expand(2, 3, 4, 4)
-    assert psnr(errors, torch.zeros(2, 3, 4, 4)) == pytest.approx(30)
+def test_verify_measures_each_quality_against_the_default():
+    report = replate("models", "verify", GOLDEN, "--length", 2, "--steps", 12, "--work-size", "32x16")
+    rows = {line[:24].strip(): list(map(float, line[24:].split())) for line in report.splitlines()[-3:]}
+    fast, draft, reseeded = (rows[name] for name in ("--quality fast", "--quality draft", "another seed"))
+    assert (fast[0], draft[0], reseeded[0]) == (5, 2, 12)
+    assert fast[1] > draft[1] > reseeded[1]
 
 
 def test_lites_backbone_is_pulled_listed_and_removed(tmp_path):

@@ -79,7 +79,7 @@ def verify(
     steps: Annotated[int | None, Option(metavar="N", min=1, max=1000, help="vrgbx: denoising steps.")] = None,
     work_size: Annotated[str | None, Option(metavar="WxH", help="The size that the model works at.")] = None,
 ) -> None:
-    """Check every tensor's name and shape, then score a short cycle from pictures to passes and back."""
+    """Check every tensor's name and shape, then score a short cycle to passes and back, at each --quality."""
     from replate import demo, engines
     from replate.cli.models_cycle import run_cycle
     from replate.cli.running import progress_bar
@@ -104,6 +104,10 @@ def verify(
     )
     if name == "vrgbx":  # lite's passes keep the picture's own detail, so its score is not comparable
         echo(f"The V-RGBX paper, on its own shots: {PAPER_CYCLE}")
+        echo(f"\n{'PSNR':<24}{'Steps':>6}{'Passes to default':>19}{'Picture to default':>20}{'Picture to plate':>18}")
+    for other in cycle.variants:
+        scores = f"{other.passes_to_default:>19.2f}{other.picture_to_default:>20.2f}{other.picture_to_plate:>18.2f}"
+        echo(f"{other.name:<24}{other.steps:>6}{scores}")
 
 
 @app.command()

@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 import torch
+from diffusers.models.transformers.transformer_wan import WanAttention, WanTransformerBlock
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from replate.engines.vrgbx.renderer import prompt_bias
 
 # torch takes the first of these that the GPU, its cuDNN and the tensors allow.
 CUDNN_FIRST = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+ALIGNED_ROWS = 16
+IGNORED = -1e9
 
 
 class Words(NamedTuple):
@@ -21,10 +24,13 @@ class Words(NamedTuple):
     bias: Tensor | None
 
 
-def read_prompt(block: nn.Module, text: Tensor) -> Words:
-    attention = block.attn2
+def read_prompt(block: WanTransformerBlock, text: Tensor) -> Words:
+    attention, bias = block.attn2, prompt_bias(text)
+    if bias is not None:  # a GPU's attention kernels want a bias whose rows are aligned, which 11 is not
+        spare = -len(text) % ALIGNED_ROWS
+        text, bias = pad(text, (0, 0, 0, spare)), pad(bias, (0, spare), value=IGNORED)
     key, value = attention.norm_k(attention.to_k(text)), attention.to_v(text)
-    return Words(_heads(key, attention), _heads(value, attention), prompt_bias(text))
+    return Words(_heads(key, attention), _heads(value, attention), bias)
 
 
 def signed_rotary(cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,7 +39,7 @@ def signed_rotary(cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def before_attention(
-    block: nn.Module, time: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor
+    block: WanTransformerBlock, time: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Query, key and value, each (N,heads,D)."""
     attention, (shift, scale, *_) = block.attn1, block.scale_shift_table[0] + time
@@ -49,7 +55,7 @@ def self_attend(query: Tensor, key: Tensor, value: Tensor, cudnn: bool) -> Tenso
         return _attend(query, key, value)
 
 
-def after_attention(block: nn.Module, time: Tensor, words: Words, tokens: Tensor, attended: Tensor) -> Tensor:
+def after_attention(block: WanTransformerBlock, time: Tensor, words: Words, tokens: Tensor, attended: Tensor) -> Tensor:
     _, _, attention_gate, shift, scale, gate = block.scale_shift_table[0] + time
     tokens = (tokens + block.attn1.to_out[0](attended) * attention_gate).type_as(tokens)
     cross = block.attn2
@@ -62,7 +68,7 @@ def modulated(norm: nn.Module, tokens: Tensor, shift: Tensor, scale: Tensor) -> 
     return (norm(tokens.float()) * (1 + scale) + shift).type_as(tokens)
 
 
-def _heads(tokens: Tensor, attention: nn.Module) -> Tensor:
+def _heads(tokens: Tensor, attention: WanAttention) -> Tensor:
     return tokens.unflatten(-1, (attention.heads, -1))
 
 

@@ -23,11 +23,11 @@ from replate.passes import Pass
 
 def load(settings: EngineSettings, device: str) -> Engine:
     # Here, since the engine itself runs on a bare GPU machine, without pydantic or platformdirs.
-    from replate.engines.vrgbx.stored import stored_weights
+    from replate.engines.vrgbx.on_disk import weights_on_disk
     from replate.home import cache_dir
 
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_dir() / "kernels")
-    return VRGBX(Models(stored_weights(settings), settings.precision, torch.device(device)))
+    return VRGBX(Models(weights_on_disk(settings), settings.precision, torch.device(device)))
 
 
 class VRGBX:
@@ -92,7 +92,7 @@ class VRGBX:
     ) -> Tensor:
         noise = seeded_noise(branches[0].condition.shape[1:], settings.seed).to(self.models.device)
         model = self.models.renderer(direction, noise.shape, settings.fp8)
-        run = Run(model, branches, self.kernels(settings.compiled), settings)
+        run = Run(model, branches, self.kernels(settings.compiled), settings.cudnn_attention)
         weights, rounding = [branch.weight for branch in branches], getattr(torch, self.models.weights.timestep_dtype)
         latents = solve(run.velocities, noise, weights, settings.steps, rounding, settings.quality)
         for done in range(1, settings.steps + 1):

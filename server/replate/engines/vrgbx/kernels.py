@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from diffusers import WanTransformer3DModel
+from torch import Tensor
 
 from replate.engines.vrgbx.memory import is_out_of_memory
 from replate.errors import ReplateError
@@ -19,9 +21,12 @@ class Compiled:
 
     def __init__(self, function: Callable[..., Any], per_token: int) -> None:
         self._function, self._per_token = function, per_token
-        # Left to time its variants, the compiler would round differently from one build to the next.
-        self._built = torch.compile(function, fullgraph=True, dynamic=False, options={"deterministic": True})
         self.has_failed = False
+
+    @cached_property
+    def _built(self) -> Callable[..., Any]:
+        # Left to time its variants, the compiler would round differently from one build to the next.
+        return torch.compile(self._function, fullgraph=True, dynamic=False, options={"deterministic": True})
 
     def __call__(self, *arguments: Any) -> Any:
         if not self.has_failed and len(arguments[-1]) > 1:  # torch cannot leave a length of 1 open
@@ -43,7 +48,7 @@ class Compiled:
             return self._built(*arguments)
 
 
-def quantise(model: nn.Module) -> None:
+def quantise(model: WanTransformer3DModel) -> None:
     """FP8 for the products that every token goes through."""
     try:
         from torchao.quantization import Float8DynamicActivationFloat8WeightConfig, PerRow, quantize_

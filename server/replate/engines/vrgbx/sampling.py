@@ -1,6 +1,7 @@
 """Flow matching with guidance. At the default quality it is Euler, as the released checkpoints were sampled."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -81,7 +82,7 @@ def solve(
     for step, is_guided in enumerate(guided_steps(quality, steps)):
         found = velocities(latent, timesteps[step, None], len(weights) if is_guided else 1)
         if is_guided:
-            guided = sum(weight * branch for weight, branch in zip(weights, found, strict=True))
+            guided = reduce(torch.add, (weight * branch for weight, branch in zip(weights, found, strict=True)))
             added = guided - found[0]
         else:
             guided = found[0] + added

@@ -8,7 +8,6 @@ from diffusers import WanTransformer3DModel
 from einops import rearrange
 from torch import Tensor, nn
 
-from replate.engines.protocol import EngineSettings
 from replate.engines.vrgbx import blocks
 from replate.engines.vrgbx.kernels import Compiled
 from replate.engines.vrgbx.sampling import Branch
@@ -23,10 +22,8 @@ class Kernels:
 class Run:
     """`model` has fused projections."""
 
-    def __init__(
-        self, model: WanTransformer3DModel, branches: Sequence[Branch], kernels: Kernels, settings: EngineSettings
-    ) -> None:
-        self._model, self._branches, self._kernels, self._cudnn = model, branches, kernels, settings.cudnn_attention
+    def __init__(self, model: WanTransformer3DModel, branches: Sequence[Branch], kernels: Kernels, cudnn: bool) -> None:
+        self._model, self._branches, self._kernels, self._cudnn = model, branches, kernels, cudnn
         self._dtype = model.patch_embedding.weight.dtype
         self._rotary = blocks.signed_rotary(*model.rope(branches[0].condition[None]))
         texts = (model.condition_embedder.text_embedder(branch.prompt.to(self._dtype)) for branch in branches)

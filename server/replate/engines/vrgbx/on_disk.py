@@ -11,7 +11,7 @@ from replate.engines.vrgbx.models import Part, Weights
 from replate.errors import ReplateError
 
 
-def stored_weights(settings: EngineSettings) -> Weights:
+def weights_on_disk(settings: EngineSettings) -> Weights:
     path = Path(str(settings.weights))
     config = WeightsFolder.open(path).config
 
