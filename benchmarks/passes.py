@@ -19,7 +19,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 @torch.no_grad()
 def main() -> None:
-    cpu, pictures = torch.device("cpu"), torch.rand(FRAMES, 3, 252, 448)
+    cpu, pictures = torch.device("cpu"), torch.rand(FRAMES, 3, 378, 672)
     decomposer, backbone = Decomposer(None, cpu), load_backbone(ensure_backbone())
     whole = seconds(lambda: decomposer(pictures, lambda fraction: None))
     with fast_precision(cpu):

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from replate import srgb
 from replate.engines.lite import settings, weights
 from replate.engines.lite.decomposer import Decomposer
+from replate.engines.protocol import EngineRequest
 from replate.errors import ReplateError
 from replate.passes import PASSES
 
@@ -36,7 +37,9 @@ def test_any_size_gives_four_passes_that_do_not_depend_on_the_window(decompose, 
     assert torch.allclose((2 * passes["normal"] - 1).norm(dim=1), torch.tensor(1.0), atol=1e-3)
 
 
-def test_the_shipped_head_separates_a_lit_ball_from_its_colour(decompose):
+@pytest.mark.parametrize("wide_area", [168 * 280, 126 * 210], ids=["one size", "two sizes"])
+def test_the_shipped_head_separates_a_lit_ball_from_its_colour(decompose, monkeypatch, wide_area):
+    monkeypatch.setattr("replate.engines.lite.network.WIDE_AREA", wide_area)
     y, x = torch.meshgrid(torch.linspace(1.5, -1.5, 168), torch.linspace(-2.5, 2.5, 280), indexing="ij")
     ball, inner = x**2 + y**2 < 1, x**2 + y**2 < 0.8
     normal = torch.stack([x, y, (1 - x**2 - y**2).clamp(min=0).sqrt()])
@@ -49,6 +52,13 @@ def test_the_shipped_head_separates_a_lit_ball_from_its_colour(decompose):
     assert passes["albedo"][0][inner].log().std() < 0.5 * picture[0][inner].log().std()
     rebuilt = srgb.encode(srgb.decode(passes["albedo"]) * srgb.decode(passes["irradiance"]))
     assert (rebuilt - picture).abs().mean() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("plate", "size"), [((96, 54), (448, 252)), ((640, 360), (574, 322)), ((3840, 2160), (672, 378))]
+)
+def test_a_larger_plate_is_seen_more_closely(plate, size):
+    assert settings.settle(EngineRequest(None, plate)).work_size == size
 
 
 def test_the_shipped_head_is_small():

@@ -11,12 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from replate.engines.lite.network import PATCH, Design, Network, load_network, save_head
+from replate.engines.lite.network import Design, Network, load_network, save_head
+from replate.engines.lite.settings import PATCH
 from replate.engines.lite.weights import HEAD_FILE, ensure_backbone, head_path
 from replate.errors import ReplateError
 from replate.passes import PASSES, Pass
 from replate.training.augment import load_frame, photograph
-from replate.training.dataset import Split, clip_paths, read_recipe
+from replate.training.dataset import Split, clip_length, clip_paths, read_recipe
 
 CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
 REPORT = "training.json"
@@ -40,8 +41,8 @@ class Plan:
 
 
 def frames_of(data: Sequence[Path], split: Split) -> list[Frame]:
-    lengths = {root: read_recipe(root).frames for root in data}
-    return [(path, frame) for root in lengths for path in clip_paths(root, split) for frame in range(lengths[root])]
+    paths = [path for root in dict.fromkeys(data) for path in clip_paths(root, split)]
+    return [(path, frame) for path in paths for frame in range(clip_length(path))]
 
 
 def picture_size(area: float, aspect: float) -> tuple[int, int]:

@@ -13,11 +13,11 @@ from transformers import Dinov2Model
 from transformers.utils import logging
 
 from replate.engines.lite.lighting import diffuse_share
+from replate.engines.lite.settings import PATCH, WIDE_AREA, whole_patches
 from replate.errors import ReplateError
 from replate.passes import Pass
 
 FORMAT, VERSION = "replate-lite-head", 1
-PATCH = 14
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 TAPS = 4  # evenly spaced backbone layers that the decoder reads
 OUTPUTS = (3, 1, 1, 3, 3, 4)  # channels of the maps that to_passes splits
@@ -152,10 +152,12 @@ class Network(nn.Module):
         return to_passes(pictures, self.maps(pictures))
 
     def both_ways(self, pictures: Tensor) -> dict[Pass, Tensor]:
-        """The mean of the estimates from the pictures and from their mirror images, whose errors differ."""
-        straight, mirrored = self.maps(torch.cat([pictures, pictures.flip(3)])).chunk(2)
+        """The mean of the estimates from the pictures and from smaller mirror images, whose errors differ."""
+        height, width = pictures.shape[2:]
+        wide = whole_patches(width, height, min(width * height, WIDE_AREA))
+        mirrored = self.maps(F.interpolate(pictures.flip(3), wide[::-1], mode="bicubic", antialias=True).clamp(0, 1))
         mirrored[:, NORMAL_X] *= -1
-        return to_passes(pictures, (straight + mirrored.flip(3)) / 2)
+        return to_passes(pictures, (self.maps(pictures) + resize(mirrored.flip(3), pictures)) / 2)
 
     def maps(self, pictures: Tensor) -> Tensor:
         batch, _, height, width = pictures.shape

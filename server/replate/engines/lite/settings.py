@@ -8,7 +8,8 @@ from replate.engines.protocol import EngineRequest, EngineSettings, Size
 from replate.files import digest
 
 PATCH = 14
-TRAINED_AREA = 448 * 252
+WIDE_AREA = 448 * 252  # the head reads a whole scene well at this size,
+CLOSE_AREA = 672 * 378  # and thin things, glass and metal better at this one
 RENDER_AREA = 1280 * 720
 WINDOW = 16
 
@@ -28,7 +29,7 @@ def settle(request: EngineRequest) -> EngineSettings:
         steps=1,
         ref_guidance=1.0,
         redraws=False,
-        seconds_per_frame=0.02 if cuda else 0.3,
+        seconds_per_frame=0.02 if cuda else 0.5,
     )
 
 
@@ -45,5 +46,11 @@ def _work_size(request: EngineRequest) -> Size:
     if request.renders:
         scale = min(math.sqrt(RENDER_AREA / (width * height)), 1)
         return max(round(width * scale), 1), max(round(height * scale), 1)
-    patches = math.sqrt(TRAINED_AREA / (width * height)) / PATCH
+    below_plate = round(0.8 * width * height)  # only passes smaller than the plate are given its own detail
+    return whole_patches(width, height, min(max(below_plate, WIDE_AREA), CLOSE_AREA))
+
+
+def whole_patches(width: int, height: int, area: int) -> Size:
+    """The size of about this shape and area that the backbone's patches fill."""
+    patches = math.sqrt(area / (width * height)) / PATCH
     return max(round(width * patches), 1) * PATCH, max(round(height * patches), 1) * PATCH
