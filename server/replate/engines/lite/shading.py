@@ -22,7 +22,7 @@ from replate.passes import PASSES, Pass
 Passes = Mapping[Pass, Tensor]
 
 LOOK_WIDTH, LOOK_STEPS, LOOK_BATCH, LOOK_RATE = 48, 800, 1024, 8e-3
-LOOK_JITTER = 0.02  # noise on the features, so that what the key does not show gets the look of what is like it
+LOOK_JITTER = 0.05  # noise on the features, so that what the key does not show gets the look of what is like it
 CHUNK = 16_384  # pixels at a time, to stay in the cache
 DARK = 0.004
 
