@@ -71,9 +71,8 @@ def test_one_compiled_build_matches_the_golden_tensors_at_every_length(engine, s
 def test_a_machine_that_cannot_compile_runs_uncompiled(tmp_path, monkeypatch, cache, compiler):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / cache))
-    monkeypatch.setattr(config, "cpp.cxx", (compiler,))
     doubled = kernels.Compiled(lambda tokens: 2 * tokens, per_token=1)
-    with pytest.warns(UserWarning, match="runs uncompiled"):
+    with config.patch({"cpp.cxx": (compiler,)}), pytest.warns(UserWarning, match="runs uncompiled"):
         assert doubled(torch.ones(3)).tolist() == [2, 2, 2]
     assert doubled.has_failed
 
