@@ -1,6 +1,9 @@
 """Choose and load an engine. Each one has a `settings` module, quick to import, and an `engine` module."""
 
+import ctypes
+import sys
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from replate.engines.lite.weights import is_lite_folder
@@ -23,7 +26,18 @@ def automatic_choice(weights: Path | None = None) -> str:
     return "vrgbx" if chosen_weights() and has_gpu() else "lite"
 
 
+def has_gpu_driver() -> bool:
+    """Spares a machine without one the seconds that torch takes to import."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "rocm" in version("torch")  # AMD's GPUs answer to `cuda` too
+    return True
+
+
 def has_gpu() -> bool:
+    if not has_gpu_driver():
+        return False
     import torch
 
     return torch.cuda.is_available()

@@ -1,5 +1,6 @@
 """RGB→X over a shot: the model's windows, and full-size passes from them."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -72,9 +73,11 @@ class Decomposition:
         return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown}  # one at a time
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
-        """One model copy on its own, such as a key."""
-        made = self.of_pictures([picture], passes, self.work.pulse)
-        return {name: unpacked(frames[0]) for name, frames in made.items()}
+        """One model copy on its own, such as a key, or the plate's frame that every later key is compared with."""
+        work, content = self.work, hashlib.sha256(np.ascontiguousarray(picture)).hexdigest()
+        entry = entry_name("still", content, passes, work.engine_identity | {"ref_guidance": None})
+        made = work.store.fetch(entry, lambda: dict(self.of_pictures([picture], passes, work.pulse).items()))
+        return {name: unpacked(made[name][0]) for name in passes}
 
     def of_pictures(self, pictures: Sequence[Image], passes: Sequence[Pass], on_progress: OnProgress) -> Passes:
         """(T,H,W,3) each, in their stored form."""

@@ -7,30 +7,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 from replate import engines
 from replate.engines.protocol import Engine, EngineSettings, OnProgress
 from replate.errors import ReplateError
 from replate.files import write_text
+from replate.pipeline.backlog import NeedsModel
 from replate.pipeline.finishing import Finisher
 from replate.pipeline.job import Job
 from replate.pipeline.manifest import files_read
-from replate.pipeline.meter import Meter
 from replate.pipeline.plan import Task, plan
 from replate.pipeline.publish import is_published, publish, roll_back
 from replate.pipeline.record import copy_keys, is_recorded, record
-from replate.pipeline.results import read_result
 from replate.pipeline.settle import check_again
 from replate.pipeline.store import Store
 from replate.pipeline.work import Notes, Work
-from replate.spec import Progress, Result
 
 
 class Runner:
     """Keeps the last engine loaded, and the last job's files open, from one task to the next."""
 
-    def __init__(self, gpu: int = 0) -> None:
+    def __init__(self, gpu: int | None = 0) -> None:
+        """With None it is a helper, which loads no engine."""
         self._gpu = gpu
         self._engine: tuple[tuple[object, ...], Engine] | None = None
         self._current: _JobRun | None = None
@@ -58,6 +56,8 @@ class Runner:
         self._current = None
 
     def _load(self, settings: EngineSettings) -> Engine:
+        if self._gpu is None:
+            raise NeedsModel
         wanted = (settings.name, settings.weights, settings.weights_digest, settings.device, settings.precision)
         if self._engine is None or self._engine[0] != wanted:
             self._engine = None  # free the old one's memory first
@@ -146,21 +146,3 @@ def discard(job: Job) -> None:
     store = Store(job.cache, holder=job.id)
     store.release()
     store.trim()
-
-
-def run(job: Job, on_progress: Callable[[Progress], None] = lambda progress: None) -> Result:
-    """Run the whole plan in this process."""
-    tasks, runner = plan(job), Runner()
-    meter = Meter(tasks)
-
-    def report(task: Task, fraction: float) -> None:
-        on_progress(meter.update(task.name, fraction))
-
-    try:
-        for task in tasks:
-            runner.run(job, task.name, partial(report, task))
-            report(task, 1.0)
-    except BaseException:
-        discard(job)
-        raise
-    return read_result(Path(job.spec.output))

@@ -42,10 +42,11 @@ class Assignment:
 
 
 class JobQueue:
-    def __init__(self, database: Database, capacity: int) -> None:
+    def __init__(self, database: Database, capacity: int, lanes: int) -> None:
         self.stopping = False
         self._database = database
         self._capacity = capacity
+        self._lanes = lanes
         self._lock = threading.RLock()
         self._work = threading.Condition(self._lock)
         self._entries: dict[str, Entry] = {}  # oldest first
@@ -134,13 +135,13 @@ class JobQueue:
             for entry in self._entries.values():
                 entry.changed.notify_all()
 
-    def take(self) -> Assignment | None:
+    def take(self, as_helper: bool) -> Assignment | None:
         """The most urgent task that is ready, or None after a short wait for one."""
         with self._lock:
             waiting = [] if self.stopping else sorted(self._entries.values(), key=lambda entry: -entry.status.priority)
             for entry in waiting:
                 if not entry.should_stop and not entry.ending:
-                    if assignment := self._assign(entry):
+                    if assignment := self._assign(entry, as_helper):
                         return assignment
                     if entry.should_stop:
                         break
@@ -184,31 +185,34 @@ class JobQueue:
         status = self._entries[job_id].status if job_id in self._entries else self._unsaved.get(job_id)
         return status and _copy(status)
 
-    def _assign(self, entry: Entry) -> Assignment | None:
+    def _assign(self, entry: Entry, as_helper: bool) -> Assignment | None:
+        if as_helper and not entry.attempt:
+            return None
         is_first = entry.attempt is None
         try:
             attempt = entry.attempt = entry.attempt or self._resume(entry.status.id)
         except Exception as error:
             entry.status.error = one_line(error)
             return None
-        task = attempt.start_next()
+        task = attempt.backlog.start_next(as_helper)
         if not task:
             return None
         entry.status.state = pb.STATE_RUNNING
         work = Assignment(entry, attempt, task, is_first)
         self.report(work, 0.0)
+        self._work.notify_all()  # a helper joins only a job that is running
         return work
 
     def _resume(self, job_id: str) -> Attempt:
         settled = self._database.settled(job_id)
         if settled.version != __version__:
             raise ReplateError(f"replate {settled.version} queued this job, and {__version__} now runs: retry it")
-        return Attempt(pipeline.Job.model_validate_json(settled.job), settled.finished_tasks)
+        return Attempt(pipeline.Job.model_validate_json(settled.job), settled.finished_tasks, self._lanes)
 
     def _end_if_over(self, entry: Entry) -> None:
         with self._lock:
             result = entry.attempt and entry.attempt.result
-            if entry.ending or (entry.attempt and entry.attempt.running) or not (result or entry.should_stop):
+            if entry.ending or (entry.attempt and entry.attempt.backlog.running) or not (result or entry.should_stop):
                 return
             entry.ending = True
         if not result:

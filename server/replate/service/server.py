@@ -19,6 +19,7 @@ from replate import __version__
 from replate.engines.lite.weights import BACKBONE_VARIABLE
 from replate.errors import ReplateError
 from replate.files import write_text
+from replate.pipeline.backlog import machine_lanes
 from replate.service.database import Database
 from replate.service.gate import Gate
 from replate.service.intake import Intake
@@ -30,7 +31,7 @@ from replate.service.process import Pool, one_line
 from replate.service.servicer import Servicer
 from replate.service.settings import HISTORY_DAYS, MAX_WATCHERS, TRANSFER_DAYS, Settings
 from replate.service.transfers import Transfers
-from replate.service.workers import Worker, devices
+from replate.service.workers import HELPER, Worker, devices
 from replate.v1 import KEEPALIVE_MS, TRANSPORT_OPTIONS
 from replate.v1 import replate_pb2 as pb
 from replate.v1.local import Announcement, announcement_file, claiming, own_token, queue_lock, running_server
@@ -129,11 +130,12 @@ def _running(settings: Settings) -> Iterator[Servicer]:
         clerks = stack.enter_context(closing(Pool(CLERKS)))
         transfers = Transfers(settings.queue / "transfers", settings.upload_bytes)
         policy = Policy(settings.allowed, settings.colour_configs, transfers.root)
-        jobs = JobQueue(database, settings.queue_length)
+        lanes = 1 if settings.workers else machine_lanes()
+        jobs = JobQueue(database, settings.queue_length, lanes)
         stack.callback(jobs.save_backlog)
         workers = []
-        for gpu in devices(settings.workers, clerks):
-            workers.append(Worker(jobs, gpu, policy))
+        for device in (*devices(settings.workers, clerks), *[HELPER] * (lanes - 1)):
+            workers.append(Worker(jobs, device, policy))
             stack.callback(workers[-1].join)
             stack.callback(jobs.stop)
         intake = Intake(jobs, clerks, transfers, policy)

@@ -50,7 +50,7 @@ class Servicer(ReplateServicer):
             engines=["lite", "vrgbx"],
             automatic_engine=engine,
             colour_config=colour_config,
-            workers=[worker.status() for worker in self.workers],
+            workers=[worker.status() for worker in self.workers if not worker.is_helper],
             allowed_folders=map(str, self.settings.allowed),
             limits=pb.Limits(
                 frame_side=MAX_SIDE,

@@ -38,9 +38,19 @@ _runner = functools.cache(pipeline.Runner)  # keeps the model loaded from one ta
 
 
 def run_task(
-    job: pipeline.Job, task: str, gpu: int, allowed: Sequence[Path], ocio: str, on_progress: Callable[[float], None]
+    job: pipeline.Job,
+    task: str,
+    gpu: int | None,
+    allowed: Sequence[Path],
+    ocio: str,
+    on_progress: Callable[[float], None],
 ) -> pb.Result | None:
     use_colour_config(ocio)
     confine(job.spec, allowed)
     _runner(gpu).run(job, task, on_progress)
     return to_message(pipeline.read_result(Path(job.spec.output)), pb.Result) if task == "publish" else None
+
+
+def rest(gpu: int | None) -> None:
+    """Let go of the last job's files and frames."""
+    _runner(gpu).close()
