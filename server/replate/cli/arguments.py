@@ -16,11 +16,11 @@ def frame_range(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2] or match[1])
 
 
-def size(text: str | None) -> tuple[int, int] | None:
+def size(text: str | None, option: str = "--work-size") -> tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text.strip())):
-        raise UsageError(f"--work-size {text!r} is not a size: write it as 832x480")
+        raise UsageError(f"{option} {text!r} is not a size: write it as 832x480")
     return int(match[1]), int(match[2])
 
 

@@ -1,23 +1,27 @@
 """`replate train`: make weights of your own."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, echo
+from typer import Option, Typer, echo
 
+from replate.cli import train_vrgbx
 from replate.cli.counter import counter
+from replate.cli.train_vrgbx import Data, Output, Seed
 
 app = Typer(help="Train weights of your own.", no_args_is_help=True, rich_markup_mode=None)
+app.command("inverse", help="Train V-RGBX's RGB→X renderer. Use the result with --weights DIR.")(train_vrgbx.renderer)
+app.command("forward", help="Train V-RGBX's X→RGB renderer. Use the result with --weights DIR.")(train_vrgbx.renderer)
+app.command()(train_vrgbx.vae)
 
 
 @app.command()
 def lite(
-    data: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `replate dataset` wrote.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The weights folder to write or resume.")],
+    data: Data,
+    output: Output,
     steps: Annotated[int, Option(min=1, metavar="N", help="Optimiser steps.")] = 5000,
     batch: Annotated[int, Option(min=1, metavar="N", help="Pictures in a step.")] = 4,
     learning_rate: Annotated[float, Option(min=0, max=1, metavar="RATE", help="At its peak.")] = 8e-4,
-    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same weights on a CPU.")] = 1,
+    seed: Seed = 1,
     start_from: Annotated[
         str | None, Option(metavar="DIR", help="Fine-tune this weights folder, or `shipped` for replate's own head.")
     ] = None,

@@ -31,7 +31,7 @@ def plain_clip(path: Path, size: Size, length: int) -> Clip:
 
 
 def varied_clip(path: Path, size: Size, length: int, rng: Generator) -> Clip:
-    """Exactly `length` frames, newly framed, coloured and lit. A short clip plays to and fro; a still is panned over."""
+    """Exactly `length` frames, newly framed, coloured and lit. A short clip plays to and fro; a still is panned."""
     layers = read_clip(path)
     frames, _, height, width = layers["albedo"].shape
     full = np.array([width, height])

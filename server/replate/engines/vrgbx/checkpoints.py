@@ -41,6 +41,13 @@ def check_renderer(path: Path, direction: Direction) -> RendererSizes:
     return sizes
 
 
+def check_base(path: Path) -> RendererSizes:
+    shapes, role = read_shapes(path), "Wan2.1's text-to-video model"
+    sizes = _measure(path, role, RendererSizes.of, shapes)
+    _compare(path, role, shapes, layout.base_shapes(sizes))
+    return sizes
+
+
 def check_vae(path: Path, shapes: Shapes) -> None:
     role = "a Wan2.1 VAE"
     _compare(path, role, shapes, layout.vae_shapes(_measure(path, role, layout.vae_base, shapes)))

@@ -52,12 +52,14 @@ class WeightsFolder:
     path: Path
     config: Config
     sizes: RendererSizes  # of the larger renderer
+    directions: tuple[Direction, ...]  # both, unless the user has trained only one so far
 
     @classmethod
     def open(cls, path: Path) -> Self:
         """Check the config and every tensor's name and shape, reading headers only."""
         config = read_config(path)
-        renderers = [check_renderer(path / name, direction) for direction, name in RENDERER_FILES.items()]
+        directions = tuple(way for way, name in RENDERER_FILES.items() if (path / name).exists()) or (*RENDERER_FILES,)
+        renderers = [check_renderer(path / RENDERER_FILES[direction], direction) for direction in directions]
         check_vae(path / VAE_FILE, read_shapes(path / VAE_FILE))
         for sizes in renderers:
             check_prompts(path / PROMPTS_FILE, sizes.text_width)
@@ -65,11 +67,19 @@ class WeightsFolder:
                 raise ReplateError(
                     f"{path / CONFIG_FILE}: {config.num_heads} heads do not fit width {sizes.width}: mend num_heads"
                 )
-        return cls(path, config, max(renderers, key=lambda sizes: sizes.operations(1)))
+        return cls(path, config, max(renderers, key=lambda sizes: sizes.operations(1)), directions)
+
+    def require(self, direction: Direction) -> None:
+        if direction not in self.directions:
+            raise ReplateError(
+                f"{self.path / RENDERER_FILES[direction]} is missing: copy it there, "
+                f"or make it with `replate train {direction}`"
+            )
 
     def digest(self) -> str:
         """Reads each file the first time, and again only if it changes."""
-        files = (digest(self.path / name) for name in (*RENDERER_FILES.values(), VAE_FILE, PROMPTS_FILE))
+        names = (*(RENDERER_FILES[direction] for direction in self.directions), VAE_FILE, PROMPTS_FILE)
+        files = (digest(self.path / name) for name in names)
         return hashlib.sha256(" ".join((self.config.model_dump_json(), *files)).encode()).hexdigest()
 
 

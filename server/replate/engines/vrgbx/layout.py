@@ -65,6 +65,11 @@ def renderer_shapes(direction: Direction, sizes: RendererSizes) -> Shapes:
     return shapes
 
 
+def base_shapes(sizes: RendererSizes) -> Shapes:
+    """Wan2.1-T2V, which takes noise alone."""
+    return {**renderer_shapes("inverse", sizes), **_layer("patch_embedding", sizes.width, LATENT_CHANNELS, 1, 2, 2)}
+
+
 def vae_shapes(base: int) -> Shapes:
     return {
         **_encoder(base),

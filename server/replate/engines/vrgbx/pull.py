@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from replate.engines.vrgbx import release
-from replate.engines.vrgbx.checkpoints import check_renderer, check_vae
-from replate.engines.vrgbx.folder import CONFIG_FILE, PROMPTS_FILE, RENDERER_FILES, VAE_FILE, WeightsFolder
+from replate.engines.vrgbx.checkpoints import check_renderer
+from replate.engines.vrgbx.folder import CONFIG_FILE, PROMPTS_FILE, RENDERER_FILES, WeightsFolder
 from replate.engines.vrgbx.release import Checkpoints, TextModel
 from replate.errors import ReplateError
 from replate.home import state_dir
@@ -48,23 +48,18 @@ def remove() -> bool:
 
 
 def _build(folder: Path, source: Path | None, downloads: Path, say: Say) -> None:
-    from safetensors.torch import save
-
-    from replate.engines.vrgbx.pickles import read_pickle
+    from replate.engines.vrgbx.storing import store_vae, write_tensors
 
     say("Fetching the renderers and the VAE")
     checkpoints = Checkpoints.find(source) if source else Checkpoints.download(downloads)
     sizes = [check_renderer(path, direction) for direction, path in checkpoints.renderers.items()]
-    vae = read_pickle(checkpoints.vae)
-    check_vae(checkpoints.vae, {name: tuple(tensor.shape) for name, tensor in vae.items()})
-    # save_file would make files that only their owner can read, and a farm shares this folder.
-    (folder / VAE_FILE).write_bytes(save({name: tensor.contiguous().clone() for name, tensor in vae.items()}))
+    store_vae(checkpoints.vae, folder)
 
     say("Embedding the six prompts")
     text_model = TextModel.find(source) if source else TextModel.download(downloads)
     from replate.engines.vrgbx.prompts import embed_prompts
 
-    (folder / PROMPTS_FILE).write_bytes(save(embed_prompts(text_model, sizes[0].text_width)))
+    write_tensors(embed_prompts(text_model, sizes[0].text_width), folder / PROMPTS_FILE)
 
     say("Storing the weights")
     for direction, path in checkpoints.renderers.items():

@@ -29,6 +29,7 @@ RENDERERS_REPOSITORY = "aleafy/V-RGBX"
 WAN_REPOSITORY = "Wan-AI/Wan2.1-T2V-1.3B"
 TEXT_REPOSITORY = "Wan-AI/Wan2.1-T2V-1.3B-Diffusers"
 VAE_PICKLE = "Wan2.1_VAE.pth"
+BASE_FILE = "diffusion_pytorch_model.safetensors"
 TEXT_PICKLE = "models_t5_umt5-xxl-enc-bf16.pth"
 SEARCH_DEPTH = 4  # reaches into a hub cache: hub/REPOSITORY/snapshots/COMMIT/FILE
 
@@ -50,6 +51,24 @@ class Checkpoints:
             raise ReplateError(f"{folder} is a finished weights folder: choose it with `replate models use {folder}`")
         renderers = {role: _find(folder, name, RENDERERS_REPOSITORY) for role, name in RENDERER_FILES.items()}
         return cls(renderers, _find(folder, VAE_PICKLE, WAN_REPOSITORY))
+
+
+@dataclass(frozen=True)
+class WanBase:
+    """What the authors trained from."""
+
+    transformer: Path
+    vae: Path
+
+    @classmethod
+    def download(cls, folder: Path) -> Self:
+        _download(WAN_REPOSITORY, [BASE_FILE, VAE_PICKLE], folder)
+        return cls.find(folder)
+
+    @classmethod
+    def find(cls, folder: Path) -> Self:
+        vae = _find(folder, VAE_PICKLE, WAN_REPOSITORY)
+        return cls(vae.with_name(BASE_FILE), vae)  # other folders hold files of that name
 
 
 @dataclass(frozen=True)
@@ -79,7 +98,7 @@ def _download(repository: str, patterns: list[str], folder: Path) -> None:
     except Exception as error:  # the hub's HTTP and storage clients share no base class
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ReplateError(
-            f"cannot download {repository} ({cause}): run the command again, or fetch it elsewhere and give --from DIR"
+            f"cannot download {repository} ({cause}): run the command again, or fetch it elsewhere and name its folder"
         ) from None
 
 
@@ -90,7 +109,7 @@ def _find(folder: Path, name: str, repository: str) -> Path:
     if not found:
         raise ReplateError(f"{folder} holds no {name}: download it there from {repository}")
     if other := next((path for path in found if not path.samefile(found[0])), None):
-        raise ReplateError(f"both {found[0]} and {other} are there: give --from a folder that holds only one")
+        raise ReplateError(f"both {found[0]} and {other} are there: name a folder that holds only one")
     return found[0]
 
 

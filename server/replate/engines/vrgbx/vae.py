@@ -6,7 +6,7 @@ import torch
 from diffusers import AutoencoderKLWan
 from diffusers.loaders.single_file_utils import convert_wan_vae_to_diffusers
 from einops import rearrange
-from torch import Tensor
+from torch import Tensor, nn
 
 from replate.engines.vrgbx.layout import vae_base
 
@@ -20,16 +20,27 @@ def load_vae(tensors: Mapping[str, Tensor], dtype: torch.dtype) -> AutoencoderKL
     return vae.eval()
 
 
+def channels_last(vae: AutoencoderKLWan) -> AutoencoderKLWan:
+    """The same VAE, with its kernels laid out as the convolution libraries work."""
+    for layer in vae.modules():
+        if isinstance(layer, nn.Conv3d):
+            layer.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return vae
+
+
 def encode(vae: AutoencoderKLWan, clip: Tensor) -> Tensor:
-    pixels = rearrange(clip * 2 - 1, "t c h w -> 1 c t h w").to(vae.device, vae.dtype).contiguous()
+    """One clip, or a batch of them."""
+    pixels = rearrange(clip * 2 - 1, "... t c h w -> (...) c t h w").to(vae.device, vae.dtype).contiguous()
     mean, deviation = _statistics(vae)
-    return (vae.encode(pixels).latent_dist.mode()[0].float() - mean) / deviation
+    latent = (vae.encode(pixels).latent_dist.mode().float() - mean) / deviation
+    return latent.reshape(*clip.shape[:-4], *latent.shape[1:])
 
 
 def decode(vae: AutoencoderKLWan, latent: Tensor) -> Tensor:
     mean, deviation = _statistics(vae)
-    pixels = vae.decode((latent * deviation + mean)[None].to(vae.dtype)).sample
-    return rearrange(pixels, "1 c t h w -> t c h w").contiguous().float() / 2 + 0.5
+    pixels = vae.decode((latent * deviation + mean).reshape(-1, *latent.shape[-4:]).to(vae.dtype)).sample
+    clips = rearrange(pixels, "b c t h w -> b t c h w").contiguous().float() / 2 + 0.5
+    return clips.reshape(*latent.shape[:-4], *clips.shape[1:])
 
 
 def _statistics(vae: AutoencoderKLWan) -> Tensor:
