@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from pipeline.shots import Pan, edit, read, spec, write
 from replate import pipeline
-from replate.errors import Cancelled
+from replate.errors import Cancelled, ReplateError
+from replate.media.image_file import ImageFile
 from replate.pipeline.store import Store
 from replate.pipeline.view import View
 from replate.pipeline.windows import PassGrid, RenderChains, key_shares
@@ -128,3 +129,15 @@ def test_a_finished_job_frees_its_frames_without_the_collector(job_fields):
         assert alive() <= before
     finally:
         gc.enable()
+
+
+def test_a_frame_is_checked_again_only_once_it_changes(job_fields, monkeypatch):
+    pipeline.settle(spec("edit", *job_fields))
+    checked, check_whole = [], ImageFile.check_whole
+    monkeypatch.setattr(ImageFile, "check_whole", lambda file: checked.append(file.where) or check_whole(file))
+    pipeline.settle(spec("edit", *job_fields, frames=(50, 50)))
+    assert not checked
+    frame = Path("plate/plate.0033.exr")
+    frame.write_bytes(frame.read_bytes()[:-20])
+    with pytest.raises(ReplateError, match=r"plate\.0033"):
+        pipeline.settle(spec("edit", *job_fields, frames=(50, 50)))

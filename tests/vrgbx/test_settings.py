@@ -19,7 +19,7 @@ TENSOR_FILES = [INVERSE_FILE, FORWARD_FILE, "vae.safetensors", "prompts.safetens
 
 def refusal(weights):
     with pytest.raises(ReplateError) as caught:
-        settings_for(weights)
+        settings_for(weights, directions=("inverse", "forward"))
     assert "\n" not in str(caught.value)
     return str(caught.value)
 

@@ -16,7 +16,7 @@ from replate.engines.vrgbx.renderer import fold_prompt, fuse_projections, load_r
 from replate.engines.vrgbx.sampling import Branch, solve
 from replate.engines.vrgbx.tuned import Kernels, Run
 from replate.errors import ReplateError
-from vrgbx.commands import as_modelled, replate, write_sequence
+from vrgbx.commands import as_modelled, refused, replate, write_sequence
 from vrgbx.golden import (
     FORWARD,
     GOLDEN,
@@ -133,6 +133,14 @@ def test_each_quality_makes_its_counted_calls(quality, steps, calls):
 @pytest.mark.parametrize(("quality", "steps", "euler_steps"), [("fast", 20, 16), ("draft", 8, 7)])
 def test_a_faster_quality_beats_euler_with_as_many_calls(quality, steps, euler_steps):
     assert flow_to_a_spread(quality, steps, []) < flow_to_a_spread("default", euler_steps, [])
+
+
+def test_a_job_is_refused_at_once_if_its_renderer_is_missing(weights, tmp_path):
+    (weights / RENDERER_FILES["forward"]).unlink()
+    plate = write_sequence(tmp_path / "plate", INVERSE["rgb_u8"][:1])
+    options = "--weights", weights, "-o", tmp_path / "out", "--dry-run"
+    assert "Would write" in replate("decompose", plate, *options)
+    assert "replate train forward" in refused("edit", plate, "--key", f"1={plate / 'plate.0001.png'}", *options)
 
 
 def test_quality_is_recorded_and_never_served_from_another_quality(tmp_path):

@@ -94,7 +94,7 @@ def verify(
     if path and name == "vrgbx":
         WeightsFolder.open(path)
         echo(f"{path}: every tensor has the right name and shape.")
-    request = engines.EngineRequest(path, (1, 1), work_size=size, steps=steps)
+    request = engines.EngineRequest(path, (1, 1), work_size=size, steps=steps, directions=("inverse", "forward"))
     with progress_bar() as show:
         cycle = run_cycle(name, request, plate or str(demo.PLATE), length, show)
     width, height = cycle.settings.work_size

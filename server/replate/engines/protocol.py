@@ -32,6 +32,7 @@ class EngineRequest:
     needs_model: bool = True  # False lets `lite` carry a picture key without loading torch
     renders: bool = False  # the job draws from passes, with no plate
     quality: Quality = "default"
+    directions: tuple[Literal["inverse", "forward"], ...] = ()  # of RGB→X and X→RGB, those that the job is sure to run
 
 
 @dataclass(frozen=True)

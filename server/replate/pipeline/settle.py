@@ -9,6 +9,7 @@ from pathlib import Path
 from replate import engines
 from replate.engines.lite.weights import missing_passes
 from replate.engines.protocol import EngineRequest
+from replate.engines.vrgbx.layout import Direction
 from replate.errors import ReplateError, UsageError
 from replate.media import COMPRESSIONS
 from replate.passes import MASKS, PASSES
@@ -18,9 +19,14 @@ from replate.pipeline.plan import plan
 from replate.pipeline.publish import check_destination
 from replate.pipeline.results import read_result, sequence_patterns
 from replate.pipeline.sources import Source, Sources
-from replate.spec import MAX_FRAMES, JobSpec
+from replate.spec import MAX_FRAMES, JobSpec, Kind
 
 COMPRESSED_SHARE = 0.7  # of raw bytes, for grainy footage
+DIRECTIONS: dict[Kind, tuple[Direction, ...]] = {
+    "decompose": ("inverse",),
+    "edit": ("inverse", "forward"),
+    "render": ("forward",),
+}
 
 
 def settle(spec: JobSpec, cache: Path | None = None) -> Job:
@@ -40,6 +46,7 @@ def settle(spec: JobSpec, cache: Path | None = None) -> Job:
             ref_guidance=spec.ref_guidance,
             needs_model=spec.kind != "edit" or bool(spec.passes) or any(key.passes for key in spec.keys),
             renders=spec.kind == "render",
+            directions=DIRECTIONS[spec.kind],
         )
         identity = uuid.uuid4().hex[:16]
         job = Job(

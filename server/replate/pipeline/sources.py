@@ -2,16 +2,20 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from replate.errors import ReplateError
+from replate.files import stamp
 from replate.media import Clip, Kind, Space, open_clip, rec709
 from replate.passes import Pass
 from replate.pipeline.results import read_result
-from replate.spec import JobSpec, Key
+from replate.spec import MAX_FRAMES, JobSpec, Key
 
 KINDS: dict[Pass | None, Kind] = {"normal": "normal", "material": "data"}
+
+_checked: set[str] = set()  # so that a server's preview, far from its key, does not open every frame between again
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,23 @@ class Source:
                 f"{self.name} has frames {has.start}-{has[-1]}, but the {role} is needed for {wanted}: "
                 "number it like the plate, or change --frames"
             )
-        self.clip.check(range(first, last + 1))
+        states = {frame: self._state(frame) for frame in frames}
+        if unchecked := [frame for frame, state in states.items() if state not in _checked]:
+            self.clip.check(range(self.own(unchecked[0]), self.own(unchecked[-1]) + 1))
+            if len(_checked) > MAX_FRAMES:
+                _checked.clear()
+            _checked.update(state for state in states.values() if state is not None)
+
+    def _state(self, frame: int) -> str | None:
+        """All that a check of the frame depends on."""
+        try:
+            return f"{self.path(frame)} {stamp(self.path(frame))} {self.own(frame)} {self._reading}"
+        except (ReplateError, OSError):
+            return None
+
+    @cached_property
+    def _reading(self) -> int:
+        return hash(repr((self.options, self.clip.display)))
 
 
 class Sources:

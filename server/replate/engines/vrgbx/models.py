@@ -38,7 +38,7 @@ class Models:
         self._residence = memory.Residence(device, memory.free_bytes)
         self._renderers: dict[tuple[Direction, bool], WanTransformer3DModel] = {}
         self._latents: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
-        self.vae = vae.load_vae(weights.read("vae"), self._dtype)
+        self.vae = vae.channels_last(vae.load_vae(weights.read("vae"), self._dtype))
 
     @cached_property
     def prompts(self) -> dict[str, Tensor]:

@@ -16,10 +16,12 @@ def weights_on_disk(settings: EngineSettings) -> Weights:
     config = WeightsFolder.open(path).config
 
     def read(part: Part) -> dict[str, Tensor]:
-        if WeightsFolder.open(path).digest() != settings.weights_digest:
+        folder = WeightsFolder.open(path)
+        if folder.digest() != settings.weights_digest:
             raise ReplateError(f"the weights in {path} changed after the job was submitted: submit it again")
-        return load_file(
-            path / (VAE_FILE if part == "vae" else PROMPTS_FILE if part == "prompts" else RENDERER_FILES[part])
-        )
+        if part == "vae" or part == "prompts":
+            return load_file(path / (VAE_FILE if part == "vae" else PROMPTS_FILE))
+        folder.require(part)
+        return load_file(path / RENDERER_FILES[part])
 
     return Weights(str(path), config.num_heads, config.guidance, config.timestep_dtype, read)

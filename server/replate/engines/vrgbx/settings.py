@@ -24,6 +24,8 @@ def settle(request: EngineRequest) -> EngineSettings:
             "or give --weights DIR"
         )
     folder = WeightsFolder.open(path)
+    for direction in request.directions:
+        folder.require(direction)
     config = folder.config
     size = _checked(request.work_size) if request.work_size else work_size(request.plate_size, config.work_size)
     steps = request.steps or step_count(request.quality, config.steps)
