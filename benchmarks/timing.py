@@ -1,7 +1,11 @@
 """What the speed benchmarks share. Standard library only."""
 
+import os
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -20,3 +24,11 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|", flush=True)
     for row in rows:
         print("| " + " | ".join(row) + " |", flush=True)
+
+
+@contextmanager
+def scratch_home() -> Iterator[None]:
+    """Work in an empty folder, with an empty store."""
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["REPLATE_HOME"] = str(Path(scratch, "home"))
+        yield
