@@ -66,14 +66,19 @@ def renderer(
         raise UsageError("--vae, --width and --layers describe a new model: give them with --start-from scratch")
     if scratch and lora:
         raise UsageError("--lora adapts trained weights: leave it out with --start-from scratch")
+    if direction == "inverse" and not type_embedding:
+        raise UsageError("--no-type-embedding is for the forward renderer: the inverse one has none")
     if window and window % FRAMES_PER_LATENT != 1:
         raise UsageError(f"--window {window}: use 4n+1 frames, such as 13 or 49")
     picture_size = _picture_size(size) if size else None
     _check_before_imports(data)
 
+    from replate.engines.vrgbx.release import CONFIG
     from replate.training.vrgbx.loop import Plan
-    from replate.training.vrgbx.renderers import Method, train_renderer
+    from replate.training.vrgbx.renderers import Method, check_hardware, train_renderer
 
+    if start_from == "wan":  # before a long download
+        check_hardware(picture_size or CONFIG.work_size, window or CONFIG.window)
     origin = _origin(start_from, output, vae, width or 256, layers or 3)
     steps = steps or (SCRATCH_STEPS if scratch else PAPER_STEPS[direction])
     rate = (SCRATCH_RATE if scratch else PAPER_RATE) if learning_rate is None else learning_rate

@@ -24,7 +24,7 @@ from replate.training.vrgbx.record import Record
 FRAMES = 13
 # Count, frames, height, width. Many small crops teach fastest; the large ones keep it right away from the borders.
 CROPS = ((8, 5, 32, 32), (8, 5, 32, 32), (8, 5, 32, 32), (3, 9, 32, 48), (3, 13, 32, 32), (2, 5, 64, 64))
-SHARES = {"rgb": 0.44, **dict.fromkeys(PASSES, 0.1), "interleaved": 0.16}
+SHARES = {"rgb": 0.44, **{str(name): 0.1 for name in PASSES}, "interleaved": 0.16}
 LATENT_NOISE = 0.15  # teaches the decoder to forgive a renderer's errors
 DIVERGENCE_WEIGHT = 0.003
 

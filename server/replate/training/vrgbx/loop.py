@@ -17,6 +17,7 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import default_collate
 
 from replate.engines.precision import fast_precision
@@ -82,7 +83,9 @@ def fit(
     mine = range(steps.start * plan.batch, steps.stop * plan.batch)[
         accelerator.process_index :: accelerator.num_processes
     ]
-    with closing(_loaded(task, mine)) as samples:
+    # On a CPU, the fused attention's backward pass takes longer than all the rest of a step.
+    attention = sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext()
+    with closing(_loaded(task, mine)) as samples, attention:
         for step in steps:
             share = list(islice(samples, plan.batch // accelerator.num_processes))
             loss = _backward(accelerator, shared, share, plan.at_once)

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from diffusers import WanTransformer3DModel
-from peft import LoraConfig, inject_adapter_in_model
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from replate.engines.protocol import RenderWindow, Size
 from replate.engines.vrgbx.conditioning import forward_condition, interleave, padded
 from replate.engines.vrgbx.folder import PROMPTS_FILE, RENDERER_FILES, read_config
-from replate.engines.vrgbx.layout import Direction
+from replate.engines.vrgbx.layout import FRAMES_PER_LATENT, PIXELS_PER_TOKEN, Direction
 from replate.engines.vrgbx.renderer import fold_prompt
 from replate.engines.vrgbx.sampling import Branch, denoise, seeded_noise
+from replate.errors import ReplateError
 from replate.passes import PASSES
 from replate.training.clips import plain_clip
 from replate.training.dataset import Split
@@ -30,9 +30,10 @@ from replate.training.vrgbx.objective import LEVELS, flow_loss, noise_levels
 from replate.training.vrgbx.origins import Origin, found
 from replate.training.vrgbx.output import RUNS, claimed
 from replate.training.vrgbx.record import Record
+from replate.training.vrgbx.trainable import trainable
 
+MOST_CPU_TOKENS = 2048
 PROMPT_DROPOUT = 0.03  # keeps the empty prompt meaningful, which text guidance leans on
-LORA_LAYERS = r"blocks\.\d+\.(attn[12]\.(to_[qkv]|to_out\.0)|ffn\.net\.(0\.proj|2))"
 
 
 @dataclass(frozen=True)
@@ -106,28 +107,24 @@ class Rendering(Task):
         return self.latents.decode(deque(steps, 1)[0])
 
 
-def trainable(model: WanTransformer3DModel, method: Method) -> WanTransformer3DModel:
-    """With a LoRA, only the patch embedding is trained whole, since its new channels have nothing to adapt."""
-    if method.lora_rank:
-        inject_adapter_in_model(
-            LoraConfig(r=method.lora_rank, lora_alpha=method.lora_rank, target_modules=LORA_LAYERS), model
+def check_hardware(size: Size, window: int) -> None:
+    tokens = (window // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
+    if tokens > MOST_CPU_TOKENS and not torch.cuda.is_available():
+        raise ReplateError(
+            f"training on {window} frames of {size[0]}x{size[1]} needs a CUDA GPU, and torch finds none: "
+            "use a machine with one, or make a trial with --size 96x64 --window 13"
         )
-        model.patch_embedding.requires_grad_(True)
-    if method.direction == "forward" and not method.type_embedding:
-        nn.init.zeros_(model.patch_embedding.type_token.weight).requires_grad_(False)
-    if method.recompute:
-        model.enable_gradient_checkpointing()
-    return model.train()
 
 
 def train_renderer(
     data: Sequence[Path], output: Path, origin: Origin, method: Method, plan: Plan, on_step: OnStep
 ) -> Record:
     footage, accelerator = Footage(data, plan.seed), start_processes(plan)
+    check_hardware(method.size or origin.config.work_size, method.window or origin.config.window)
     product = RENDERER_FILES[method.direction]
     with claimed(accelerator, output, method.direction, product, origin.lent(output / product)) as folder:
         torch.manual_seed(plan.seed)
-        model = trainable(origin.renderer(method.direction), method)
+        model = trainable(origin.renderer(method.direction), method.lora_rank, method.type_embedding, method.recompute)
         with accelerator.main_process_first():
             found(output, origin, method.size, method.window)
         task = Rendering(model, method, footage, output, accelerator.device)
