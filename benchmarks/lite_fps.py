@@ -21,7 +21,7 @@ from replate.engines.lite.engine import LiteEngine
 from replate.engines.lite.weights import head_path
 from replate.passes import PASSES
 
-FRAMES, HEIGHT, WIDTH = 16, 252, 448  # one window of a 16:9 plate
+FRAMES, HEIGHT, WIDTH = 16, 378, 672  # one window of an HD or larger plate
 DINOV2_SMALL = Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518)
 
 

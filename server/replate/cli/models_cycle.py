@@ -47,7 +47,6 @@ class Cycle:
 def run_cycle(
     engine_name: str, request: EngineRequest, plate: str, length: int, show: Callable[[Progress], None]
 ) -> Cycle:
-    """The first frame is the key, as in the paper. It is not scored."""
     with open_clip(plate) as clip:
         if len(clip.frames) < 2:
             raise ReplateError(f"{plate} is one frame, which the key would give away: give --plate a shot")
@@ -55,6 +54,13 @@ def run_cycle(
         request = replace(request, plate_size=size)
         settings = engines.choose(engine_name, request)
         pictures = _model_copies(clip, min(length, settings.window), settings)
+    return score_cycle(pictures, request, settings, show)
+
+
+def score_cycle(
+    pictures: Tensor, request: EngineRequest, settings: EngineSettings, show: Callable[[Progress], None]
+) -> Cycle:
+    """The first frame is the key, as in the paper. It is not scored."""
     engine, others = engines.load(settings), _variations(request, settings)
     runs, started = [settings, *others.values()], time.monotonic()
     costs = np.array([run.seconds_per_frame for run in runs])

@@ -74,7 +74,7 @@ class Decomposition:
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
         """One model copy on its own, such as a key, or the plate's frame that every later key is compared with."""
-        work, content = self.work, hashlib.sha256(np.ascontiguousarray(picture)).hexdigest()
+        work, content = self.work, hashlib.sha256(picture.tobytes()).hexdigest()
         entry = entry_name("still", content, passes, work.engine_identity | {"ref_guidance": None})
         made = work.store.fetch(entry, lambda: dict(self.of_pictures([picture], passes, work.pulse).items()))
         return {name: unpacked(made[name][0]) for name in passes}

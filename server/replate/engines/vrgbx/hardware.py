@@ -53,4 +53,4 @@ def _forced_compiling() -> bool | None:
 def _has_compiler() -> bool:
     """Triton builds a Python extension to launch its kernels."""
     compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    return bool(compiler and find_spec("triton")) and Path(sysconfig.get_path("include"), "Python.h").is_file()
+    return bool(compiler and find_spec("triton")) and Path(sysconfig.get_path("include", "venv"), "Python.h").is_file()
