@@ -101,6 +101,17 @@ def sample(image: Image, positions: Image, interpolation: int = cv2.INTER_LINEAR
     return sample(image, rows, interpolation).reshape(-1, *image.shape[2:])[:count]
 
 
+def picked(image: Image, at: Image) -> Image:
+    """(N,C) pixels by their flat indices; several times faster than indexing by row and column."""
+    return image.reshape(-1, image.shape[2]).take(at, 0)
+
+
+def put_back(image: Image, at: Image, pixels: Image) -> None:
+    """The reverse of `picked`, for a contiguous image."""
+    whole_pixel = f"V{image.shape[2] * image.itemsize}"
+    image.view(whole_pixel).put(at, np.ascontiguousarray(pixels, image.dtype).view(whole_pixel))
+
+
 def local_slope(target: Image, guide: Image, side: int, doubt: float, prior: float | Image) -> Image:
     """How the target varies with the guide around each pixel; `prior` where the guide varies less than `doubt`."""
     guide_mean = box(guide, side)

@@ -7,14 +7,15 @@ import numpy as np
 from replate.imaging import Image, resize, size_of, strongest, tripled
 from replate.pipeline.absorb import absorb
 from replate.pipeline.decomposition import Passes
-from replate.pipeline.propagation import Propagation
+from replate.pipeline.propagation import Propagation, Sights
 from replate.pipeline.view import unit
+from replate.tracking.bands import EVERYWHERE, Area
 from replate.tracking.carry import Carried
 
 FAINTEST_COVERAGE = 1e-3  # of any pixel that differs from the plate
 FADE_FRAMES = 3  # the model's own changes come in over this many frames from a key, so that none pops
 
-Crop = tuple[slice, slice]
+Crop = Area
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,15 @@ class Edited:
     picture: Image
     matte: Image
     seen: Image  # (h,w) at the tracking size: a key shows this point
+    area: Area  # the matte is 0 outside it
+    sights: Sights
 
     @property
     def confidence(self) -> Image:
         """1 wherever the picture is the plate's or a key's, and 0 where an edit is only inferred."""
-        return 1 - self.matte * (1 - resize(self.seen, size_of(self.matte)))
+        confidence = np.ones_like(self.matte)
+        confidence[self.area] -= self.matte[self.area] * (1 - resize(self.seen, size_of(self.matte))[self.area])
+        return confidence
 
 
 class Editor:
@@ -42,30 +47,32 @@ class Editor:
         self.propagation, self.work, self.keys = propagation, propagation.work, propagation.keys
 
     def edit(self, frame: int, plate: Image, drawn: Drawn | None) -> Edited:
-        limit = self.limit(frame)
+        sights = self.propagation.sights(frame, plate)
         if frame in self.keys.specs:
-            carrier, picture = self.propagation.carrier(frame), self.keys.picture(frame)
+            carrier, picture = self.propagation.carrier(frame), self.keys.picture(frame).copy()
             matte = (
                 carrier.change.uncropped(carrier.change.coverage) if carrier else np.zeros(plate.shape[:2], np.float32)
             )
-            seen = np.ones((1, 1), np.float32)
+            seen, area = np.ones((1, 1), np.float32), EVERYWHERE
         else:
-            carried = self.propagation.picture(frame, plate)
-            seen = carried.seen
+            carried = self.propagation.picture(frame, plate, sights)
             if drawn and carried.coverage.any():
                 self._absorb(frame, plate, carried, drawn)
-            picture, matte = plate + carried.difference, carried.coverage
+            picture, matte, seen, area = plate.copy(), carried.coverage, carried.seen, carried.area
             # A gain cannot take light away that is not there; only the plate's own negative values stay.
-            np.maximum(picture, np.minimum(plate, self._floor(frame)), out=picture)
-        if limit is not None:
-            weight = tripled(limit)
-            picture, matte = np.where(weight == 1, picture, plate + weight * (picture - plate)), matte * limit
-        differs = strongest(picture != plate)
-        return Edited(picture, np.maximum(matte.clip(0, 1), differs * np.float32(FAINTEST_COVERAGE)), seen)
+            floor = np.minimum(plate[area], self._floor(frame))
+            np.maximum(plate[area] + carried.difference[area], floor, out=picture[area])
+        before, after, covered = plate[area], picture[area], matte[area]
+        if (limit := self.limit(frame)) is not None:
+            weight = tripled(limit[area])
+            np.copyto(after, before + weight * (after - before), where=weight != 1)
+            covered *= limit[area]
+        np.maximum(covered.clip(0, 1), strongest(after != before) * np.float32(FAINTEST_COVERAGE), out=covered)
+        return Edited(picture, matte, seen, area, sights)
 
-    def edit_passes(self, frame: int, plate: Image, passes: Passes) -> Passes:
+    def edit_passes(self, frame: int, sights: Sights, passes: Passes) -> Passes:
         limit, edited = self.limit(frame), dict(passes)
-        for name, difference in self.propagation.pass_differences(frame, plate, passes).items():
+        for name, difference in self.propagation.pass_differences(sights, passes).items():
             difference = difference if limit is None else difference * limit[..., None]
             moved = passes[name] + difference
             tidy = unit(moved) if name == "normal" else moved.clip(0, 1 if name == "material" else None)
@@ -92,6 +99,7 @@ class Editor:
         weight = _edge_fade(crop, plate.shape) * np.float32(min(min(abs(frame - key) for key in keys) / FADE_FRAMES, 1))
         part.difference += weight[..., None] * (absorbed.difference - part.difference)
         part.coverage += weight * (absorbed.coverage - part.coverage)
+        carried.area = EVERYWHERE
 
 
 def _edge_fade(crop: Crop, shape: tuple[int, ...]) -> Image:

@@ -85,7 +85,7 @@ class Finisher:
         self.work.notes.guessed[frame] = guessed
         self.work.notes.confidence[frame] = round(1 - guessed / max(cv2.mean(edited.matte)[0], 1e-9), 3)
         passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
-        passes = self.editor.edit_passes(frame, plate.rgb, passes) if passes else {}
+        passes = self.editor.edit_passes(frame, edited.sights, passes) if passes else {}
         return {"edit": edited.picture, "matte": edited.matte, "confidence": confidence} | self._with_residual(
             edited.picture, passes
         )

@@ -5,20 +5,24 @@ from functools import lru_cache
 
 import numpy as np
 
-from replate.imaging import Image, blur, ramp, resize, size_of, strongest
+from replate.imaging import Image, blur, ramp, resize, size_of, strongest, tripled
 from replate.passes import DATA_PASSES, Pass
 from replate.pipeline.conflicts import Conflicts
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.plan import written_passes
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.windows import key_shares
+from replate.tracking.bands import union
 from replate.tracking.carry import Carried, Carrier
 from replate.tracking.change import Change
+from replate.tracking.sight import Sight
 from replate.tracking.spread import Fallback
 from replate.tracking.track import Track
 
 FALLBACKS: dict[str, Fallback] = {"auto": "auto", "matte": "nearby", "full": "light"}
 LACKING_SHARE = 0.3  # of one key's change, missing from the next
+
+Sights = dict[int, tuple[float, Sight]]  # for each key that reaches a frame, with its share
 
 
 class Propagation:
@@ -40,9 +44,12 @@ class Propagation:
         total = sum(share for share, track in tracked.values() if not track.lost)
         return {key: (share / total, track) for key, (share, track) in tracked.items() if not track.lost}
 
-    def picture(self, frame: int, plate: Image) -> Carried:
-        reaching = self.reaching(frame)
-        carried = [self._carry(self.carrier(key), plate, plate, track) for key, (_, track) in reaching.items()]
+    def sights(self, frame: int, plate: Image) -> Sights:
+        exposure = self.work.view.exposure
+        return {key: (share, Sight(plate, track, exposure)) for key, (share, track) in self.reaching(frame).items()}
+
+    def picture(self, frame: int, plate: Image, reaching: Sights) -> Carried:
+        carried = [_carry(self.carrier(key), plate, sight) for key, (_, sight) in reaching.items()]
         if not carried:
             self.work.notes.beyond_cut.append(frame)
             return Carried.nothing(size_of(plate), np.zeros(self.tracks.size[::-1], np.float32))
@@ -55,21 +62,16 @@ class Propagation:
             self.carrier(key)
             self._pass_carriers(key)
 
-    def pass_differences(self, frame: int, plate: Image, passes: Passes) -> Passes:
-        reaching, differences = self.reaching(frame), {}
+    def pass_differences(self, reaching: Sights, passes: Passes) -> Passes:
+        differences = {}
         for name, pixels in passes.items():
             if any(name in self._pass_carriers(key) for key in reaching):
                 values = _positive(name, pixels)
                 carried = [
-                    self._carry(self._pass_carriers(key).get(name), values, plate, track)
-                    for key, (_, track) in reaching.items()
+                    _carry(self._pass_carriers(key).get(name), values, sight) for key, (_, sight) in reaching.items()
                 ]
                 differences[name] = _blend(carried, [share for share, _ in reaching.values()]).difference
         return differences
-
-    @staticmethod
-    def _carry(carrier: Carrier | None, pixels: Image, plate: Image, track: Track) -> Carried:
-        return carrier.carry(pixels, plate, track) if carrier else Carried.nothing(size_of(plate), track.visible)
 
     def _carrier(self, key: int) -> Carrier | None:
         plate = self._key_plate(key)
@@ -103,6 +105,10 @@ class Propagation:
                 )
 
 
+def _carry(carrier: Carrier | None, pixels: Image, sight: Sight) -> Carried:
+    return carrier.carry(pixels, sight) if carrier else Carried.nothing(size_of(pixels), sight.track.visible)
+
+
 def _positive(name: Pass, pixels: Image) -> Image:
     """A change is a gain, which needs values above zero. A shift leaves differences as they are."""
     return pixels + np.float32(2 if name == "normal" else 1) if name in DATA_PASSES else pixels
@@ -120,11 +126,12 @@ def _blend(carried: Sequence[Carried], shares: Sequence[float]) -> Carried:
     preference = 20 * float(ramp(np.array(apart), 0.25, 0.08))
     weights = [share * (1 + preference * one.seen) for share, one in zip(shares, carried, strict=True)]
     towards = resize(weights[1] / (weights[0] + weights[1]), size_of(first.coverage))
-    second.difference -= first.difference  # in place, since each is 100 MB at 4K
-    second.difference *= towards[..., None]
-    second.difference += first.difference
-    return Carried(
-        second.difference,
-        first.coverage + towards * (second.coverage - first.coverage),
-        np.maximum(first.seen, second.seen),
-    )
+    area = union(first.area, second.area)
+    for one, other, weight in (
+        (first.difference[area], second.difference[area], tripled(towards[area])),
+        (first.coverage[area], second.coverage[area], towards[area]),
+    ):
+        other -= one  # in place, since each is 100 MB at 4K
+        other *= weight
+        other += one
+    return Carried(second.difference, second.coverage, np.maximum(first.seen, second.seen), area)

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -57,14 +58,19 @@ def report_page(job: Job, result: Result) -> str:
     lows = (
         [float(part.min()) for part in np.array_split(values, min(len(values), PLOT_POINTS))] if len(values) > 1 else []
     )
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("replate.pipeline", "."), autoescape=True)
-    return pages.get_template("report.html.j2").render(
+    return _template().render(
         result=result,
         job=job,
         names=names if job.spec.plate else ["first pass", *names[1:]],
         rows=rows,
         plot=" ".join(f"{600 * at / (len(lows) - 1):.1f},{100 - 100 * low:.1f}" for at, low in enumerate(lows)),
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("replate.pipeline", "."), autoescape=True)
+    return pages.get_template("report.html.j2")
 
 
 def _thumbnail(job: Job, name: str, frame: int) -> Path:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import BRIGHTNESS, Image
+from replate.imaging import BRIGHTNESS, Image, grow, ramp, shrink, strongest
 
 BLACK = 0.008  # darker than this, a well-exposed picture is mostly noise
 
@@ -31,6 +31,15 @@ def distance(looks: Image, other: Image) -> Image:
     """Between two looks. Vivid colours are forgiven a change of saturation, but not of hue."""
     turn = looks[..., 1] * other[..., 2] - looks[..., 2] * other[..., 1]
     return np.sqrt(np.square(looks - other) @ np.ones(looks.shape[-1], np.float32) + np.square(turn / HUE_UNIT))
+
+
+def contrast(looks: Image, radius: int) -> Image:
+    """The widest range of any of the first three channels around each pixel."""
+    return strongest(grow(looks, radius) - shrink(looks, radius))
+
+
+def vividness(looks: Image) -> Image:
+    return ramp(np.sqrt(np.square(looks[..., 1]) + np.square(looks[..., 2])), 2.0, 6.0)
 
 
 def grey(looks: Image) -> Image:

@@ -13,12 +13,26 @@ from typing import Self
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, box, brightness, grow, local_slope, ramp, shrink, size_of, strongest, tripled
+from replate.imaging import (
+    Image,
+    Size,
+    box,
+    brightness,
+    grow,
+    local_slope,
+    ramp,
+    resize,
+    shrink,
+    size_of,
+    strongest,
+    tripled,
+)
 from replate.tracking.appearance import BLACK
 from replate.tracking.softness import soften
 
 MARGIN = 24  # unchanged pixels kept around the change, so that sampling past the crop gives no change
 STEEPEST_GAIN = 2.0  # relative to the change in brightness; more would amplify a nearly empty channel's noise
+FAINTEST_DETAIL = 0.03
 FULL_COVERAGE = 0.1  # the relative change at which the matte is solid
 
 
@@ -91,6 +105,19 @@ class Change:
         """Tint and texture together, for a place whose own texture must stand in for the key's."""
         tint = np.zeros_like(self.gain) if self.tint is None else self.tint
         return tint if self.texture is None else tint + self.texture / tripled(lit(self.before, self.black))
+
+    @cached_property
+    def sharp(self) -> Image:
+        """(h,w) 0 or 1: around detail in the change that linear sampling would visibly soften."""
+        curved = np.zeros(self.coverage.shape, bool)
+        for field, base in ((self.gain, 1), (self.tint, 1), (self.texture, self.black)):
+            if field is not None:
+                curved |= strongest(cv2.absdiff(field, box(field, 3)) - FAINTEST_DETAIL * (np.abs(field) + base)) > 0
+        return grow(curved.view(np.uint8), 1)
+
+    def reduced(self, field: Image, size: Size) -> Image:
+        """The field over the whole plate, at a smaller size."""
+        return resize(self.uncropped(field), size)
 
     def uncropped(self, field: Image) -> Image:
         (x, y), (width, height) = self.origin, size_of(field)

@@ -1,46 +1,90 @@
-"""A pixel on a silhouette is a mix of two surfaces, so it takes the same mix of their changes, and shows no fringe."""
+"""A pixel on a silhouette is a mix of two surfaces, so it takes the same mix of their changes, and shows no fringe.
+
+Around a silhouette the change is nearly a linear function of the plate's colour. That function is fitted to the pixels
+that are not in doubt, and gives the change of those that are. It follows the plate, so it is as steady as the plate.
+"""
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from replate.imaging import Image, box, ramp, sample
-from replate.tracking.appearance import BLACK, appearance, length
+from replate.imaging import Image, box, brightness, grow, picked, put_back, ramp, resize, size_of, tripled
+from replate.tracking.appearance import BLACK, appearance, contrast
+from replate.tracking.bands import Area
+from replate.tracking.change import lit
 
-Pixels = tuple[Image, ...]  # rows and columns
+CELL, MARGIN = 5, 5  # samples across that share one fit, and that it reads on each side of them
+DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
+RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
+
+_BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2).ravel()
+
+
+def silhouettes(pixels: Image, difference: Image, scale: float, exposure: float) -> Image:
+    """0..255: around the edges that the picture and its change share. They are found `scale` times smaller."""
+    width, height = (max(round(side / scale), 1) for side in size_of(pixels))
+    before, change = (resize(picture, (width, height)) * exposure for picture in (pixels, difference))
+    relative = change / tripled(np.maximum(lit(before, BLACK), lit(before + change, BLACK)))
+    shared = (contrast(relative, 1) > 0.2).view(np.uint8)
+    if shared.any():
+        shared &= grow((contrast(appearance(before), 1) > 0.5).view(np.uint8), 1)
+    return resize(grow(shared, 1) * np.uint8(255), size_of(pixels))
 
 
 def unmix(
-    pixels: Image,
-    plate: Image,
-    difference: Image,
-    coverage: Image,
-    outline: Pixels,
-    doubt: Image,
-    exposure: float,
-    radius: int,
+    pixels: Image, difference: Image, coverage: Image, area: Area, doubt: Image, stride: int, black: float
 ) -> None:
-    """Mends `difference` and `coverage` in place, as far as each outline pixel is in doubt. `radius` spans an edge."""
-    rows, columns = outline
-    at = np.stack([columns, rows], -1).astype(np.float32)
-    across = _across_edge(plate, at, radius) * radius
-    own, one, other = (sample(plate, at + side * across) for side in (0, 1, -1))
-    # Compared as ratios, since a bright side would drown a dark one.
-    scale = 1 / np.sqrt(np.abs(one + other) + 0.02 / exposure)
-    span, offset = (one - other) * scale, (own - other) * scale
-    share = np.clip((span * offset).sum(-1) / (np.square(span).sum(-1) + 1e-12), 0, 1)
-    unexplained = length(offset - share[:, None] * span) / (length(span) + 1e-9)
-    covers = [sample(coverage, at + side * across) for side in (1, -1)]
-    distinct = ramp(length(appearance(one * exposure) - appearance(other * exposure)), 1.0, 2.0)
-    weight = doubt * distinct * ramp(unexplained, 0.45, 0.25) * ramp(np.abs(covers[0] - covers[1]), 0.2, 0.5)
+    """Mends `difference` and `coverage` in place, as far as each pixel of the area is in doubt (0..255).
 
-    def mix(field: Image) -> Image:
-        first, second = (sample(field, at + side * across) for side in (1, -1))
-        return second + share[:, None] * (first - second)
+    The fit reads every `stride`-th pixel.
+    """
+    doubted = np.flatnonzero(doubt)
+    if not len(doubted):
+        return
+    at = np.divmod(doubted.astype(np.int32), doubt.shape[1])
+    wanted = np.zeros(np.array(doubt.shape) // (CELL * stride) + 1, bool)
+    cell = np.ravel_multi_index([axis // (CELL * stride) for axis in at], wanted.shape)
+    wanted.put(cell, True)
+    fit_of = (wanted.cumsum() - 1).take(cell)
 
-    black = BLACK / exposure
-    mixed = mix(difference) * np.clip((pixels[rows, columns] + black) / (np.abs(mix(pixels)) + black), 0, 1.5)
-    difference[rows, columns] += weight[:, None] * (mixed - difference[rows, columns])
-    coverage[rows, columns] += weight * (covers[1] + share * (covers[0] - covers[1]) - coverage[rows, columns])
+    some = np.s_[::stride, ::stride]
+    samples = np.zeros((*(np.array(wanted.shape) * CELL + 2 * MARGIN), 9), np.float32)
+    inner = samples[MARGIN:, MARGIN:][: doubt[some].shape[0], : doubt[some].shape[1]]
+    inner[..., :3], inner[..., 3], inner[..., 4:7], inner[..., 7] = (
+        pixels[area][some],
+        1,
+        difference[area][some],
+        coverage[area][some],
+    )
+    sure = np.square(1 - doubt[some] / np.float32(255)) + DOUBTED_SAY
+    inner[..., 8] = sure / (np.abs(brightness(inner[..., :3])) + black)
+    side = CELL + 2 * MARGIN
+    windows = sliding_window_view(samples, (side, side, 9))[::CELL, ::CELL, 0][wanted].reshape(-1, side * side, 9)
+    maps, explained = _fit(windows, black)
+
+    weight = doubt.take(doubted) / np.float32(255) * explained.take(fit_of)
+    flat = (at[0] + area[0].start) * coverage.shape[1] + at[1] + area[1].start
+    colour, old = picked(pixels, flat).T.copy(), [*picked(difference, flat).T, coverage.take(flat)]
+    mended = []
+    for was, (*slopes, offset) in zip(old, maps.T.take(fit_of, -1), strict=True):
+        mended.append(was + weight * (sum(map(np.multiply, slopes, colour)) + offset - was))
+    put_back(difference, flat, np.stack(mended[:3], -1))
+    coverage.put(flat, mended[3].clip(0, 1))
+
+
+def _fit(windows: Image, black: float) -> tuple[Image, Image]:
+    """(N,4,4) maps from (r, g, b, 1) to difference and coverage, and 0..1 for how well each explains the difference.
+
+    `windows` is (N,samples,9): those four terms, those four answers, and a weight.
+    """
+    weight = windows[..., 8] * _BELL
+    weight = weight / weight.sum(1, keepdims=True)
+    moments = ((windows * weight[..., None]).mT @ windows).astype(np.float64)
+    normal, pulls, squares = moments[:, :4, :4], moments[:, :4, 4:8], moments[:, 4:8, 4:8].diagonal(0, 1, 2)
+    level = np.sqrt(normal[:, :3, :3].trace(0, 1, 2) / 3) + black
+    maps = np.linalg.solve(normal + np.diag([RIDGE] * 3 + [0]) * np.square(level)[:, None, None], pulls)
+    variance, unexplained = ((squares - part)[:, :3].sum(-1) for part in (pulls[:, 3] ** 2, (maps * pulls).sum(1)))
+    return maps.astype(np.float32), ramp(unexplained / (variance + (0.02 * level) ** 2), 0.6, 0.25).astype(np.float32)
 
 
 def drawn_outline(covered: Image, looks: Image) -> Image:
@@ -49,11 +93,3 @@ def drawn_outline(covered: Image, looks: Image) -> Image:
     spread = [np.maximum(box(plane * plane, 15) - box(plane, 15) ** 2, 0) for plane in (covered, *tone)]
     shared = sum((box(covered * plane, 15) - box(covered, 15) * box(plane, 15)) ** 2 for plane in tone)
     return ramp(shared / (spread[0] * sum(spread[1:]) + 1e-4), 0.4, 0.2) * ramp(spread[0], 0.05, 0.12)
-
-
-def _across_edge(plate: Image, at: Image, radius: int) -> Image:
-    """(N,2) unit vectors along which the plate's colour changes most."""
-    steps = np.eye(2, dtype=np.float32) * radius * 0.75
-    dx, dy = (np.sqrt(np.abs(sample(plate, at + step))) - np.sqrt(np.abs(sample(plate, at - step))) for step in steps)
-    angle = 0.5 * np.arctan2(2 * (dx * dy).sum(-1), (dx * dx - dy * dy).sum(-1))
-    return np.stack([np.cos(angle), np.sin(angle)], -1)

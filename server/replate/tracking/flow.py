@@ -63,9 +63,11 @@ def nudge(frame: Image, warped: Image, weight: Image) -> Image:
 
 def likeness(first: Image, second: Image, side: int, noise: float) -> Image:
     """Local correlation of two detail planes; near 0 where they hold nothing stronger than `noise`."""
-    return box(first * second, side) / np.sqrt(
-        (box(first * first, side) + noise**2) * (box(second * second, side) + noise**2)
-    )
+    shared, one, other = box(first * second, side), box(first * first, side), box(second * second, side)
+    one += noise**2
+    other += noise**2
+    one *= other
+    return np.divide(shared, np.sqrt(one, out=one), out=shared)
 
 
 def follow(field: Image, flow: Image) -> Image:

@@ -10,6 +10,7 @@ from replate.imaging import Image, Size, blur, box, grow, resize, shrink, size_o
 from replate.tracking.appearance import appearance, grey, length
 from replate.tracking.flow import detail, gradients, roughness
 from replate.tracking.planes import grip
+from replate.tracking.track import halved
 
 MOST_NOISE = 0.6
 CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
@@ -74,8 +75,7 @@ class Guide:
 
     @property
     def half_size(self) -> Size:
-        width, height = self.size
-        return max(width // 2, 1), max(height // 2, 1)
+        return halved(self.size)
 
     @cached_property
     def half_looks(self) -> Image:

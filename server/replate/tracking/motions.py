@@ -55,7 +55,7 @@ def best_motion(
 
 def _cost(key: Guide, target: Image, source: Image) -> Image:
     warped = cv2.remap(key.layers, source, None, cv2.INTER_LINEAR, borderValue=(99,) * 4)
-    cost = cv2.transform(cv2.absdiff(target, warped), np.array([[0.12, 0.3, 0.3, 5]], np.float32))
+    cost = cv2.absdiff(target, warped) @ np.array([0.12, 0.3, 0.3, 5], np.float32)
     return resize(np.minimum(cost, 1), key.half_size)
 
 

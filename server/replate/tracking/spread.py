@@ -1,21 +1,21 @@
 """The change for points that the key does not show: that of a nearby surface of their colour, or the light's."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from replate.imaging import Image, box, connected_to, grow, pixel_grid, ramp, resize, shrink, size_of, strongest
-from replate.tracking.appearance import distance, length
-from replate.tracking.change import Change
-from replate.tracking.surfaces import Stack, SurfaceGrid, colour_scores, nearest_colour, palette
+from replate.imaging import Image, box, grow, pixel_grid, ramp, sample, shrink, size_of, strongest, tripled
+from replate.tracking.appearance import contrast, distance, vividness
+from replate.tracking.change import Change, lit
+from replate.tracking.surfaces import SHADES, Stack, SurfaceGrid, colour_scores, nearest_colour, palette
 
 COLOURS = 48
 NEAREST = 2
 REACH = {0.8: 1.0, 2.5: 0.03, 7.0: 0.002}
-SHADES = np.array([0.4, 1, 1, 0.7], np.float32)  # a surface spans more brightness than colour
 VIVID_LEEWAY = np.array([0.65, 0, 0, 0.5], np.float32)
 LEAST_SUPPORT = 4e-5
+STRONG = 0.3  # of a key's largest changes
 WHOLE_FRAME = 0.85  # the share of changed pixels from which a key may be a change of light
 
 # For a colour that the key does not hold: the light that all colours share, if the key changes the whole frame ("auto")
@@ -31,53 +31,49 @@ class Spread:
         self.colours = palette(looks, COLOURS)
         self.grid = SurfaceGrid(size, COLOURS)
 
-        fields = np.dstack(
-            [resize(change.uncropped(field), size) for field in (change.gain, change.coverage, change.as_tint())]
-        )
+        self.covered = self.strong = change.reduced(change.coverage, size)
+        fields = np.dstack([change.reduced(change.gain, size), self.covered, change.reduced(change.as_tint(), size)])
+        is_light = fallback != "auto" or (shrink(grow(self.strong, 4), 4) > 0).mean() > WHOLE_FRAME
+        if is_light:
+            self.strong = self.covered * _strong(change.reduced(change.before, size), fields, change.black)
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
-        purity = 1 / (1 + np.square(strongest(grow(looks, 1) - shrink(looks, 1))))
-        purity *= 0.03 + (grow(fields[..., 3], 2) - shrink(fields[..., 3], 2) < 0.4)
+        purity = 1 / (1 + np.square(contrast(looks, 1)))
+        purity *= 0.03 + (grow(self.strong, 2) - shrink(self.strong, 2) < 0.4)
         looks, fields, purity, positions = (field[::2, ::2] for field in (looks, fields, 4 * purity, pixel_grid(size)))
         places = self.grid.locate(nearest_colour(looks, self.colours), positions)
-        edited = fields[..., 3] > 0.5
-        is_light = fallback != "auto" or (shrink(grow(fields[..., 3], 2), 2) > 0).mean() > WHOLE_FRAME
+        edited = self.strong[::2, ::2] > 0.5
         weight = purity * edited
         self.edited = self._kindred(
             self.grid.gather(places, fields, weight * self._usual(places, fields, weight), REACH)
         )
         self.others = self._kindred(self.grid.gather(places, fields * is_light, purity * ~edited, REACH))
-        light: Image = np.zeros((*self.grid.shape, 7), np.float32)
+        self.light: Stack | None = None
         if fallback == "nearby":
             sums = SurfaceGrid(size, 1).gather(self.grid.locate(0 * purity, positions), fields, purity, REACH)
-            light = sums[..., :7] / (sums[..., 7:] + 1e-12)
+            self.light = Stack(sums / (sums[..., 7:] + 1e-12) * (np.arange(8) < 7))
         elif is_light:
-            light = self._shared(places, fields)
-        self.light = Stack(light)
+            self.light = Stack(self._shared(places, fields))
 
-    def at(self, looks: Image, positions: Image, prior: Image) -> Image:
-        """(N,7) gain, coverage and tint for (N,4) looks, as lit in the key, at (N,2) positions in it.
-
-        Looks have roughness as a fourth value. `prior` is the log odds, from `edit_odds`.
-        """
+    def hear(self, looks: Image, positions: Image) -> "Heard":
+        """For (N,4) looks, as lit in the key and with roughness last, at (N,2) positions in it."""
         scores, rows = colour_scores(looks, self.colours), np.arange(len(looks))
-        edited, others = np.zeros((2, len(looks), 8), np.float32)
+        edited, others = np.zeros((2, 2, len(looks), 4), np.float32)
+        vivid = vividness(looks)
         for _ in range(NEAREST):
             label = scores.argmin(1)
-            likeness, places = (
-                _likeness(_apart(looks, self.colours[label]))[:, None],
-                self.grid.locate(label, positions),
-            )
             scores[rows, label] = np.inf
-            edited += self.edited.read(places) * likeness
-            others += self.others.read(places) * likeness
-        others[:, :7] += LEAST_SUPPORT * self.light.read(self.grid.locate(0 * rows, positions))
-        odds = edited[:, 7] * np.exp(prior)
-        # Something new is seldom just the edited surface's vivid colour, wherever it stands.
-        novel = LEAST_SUPPORT * np.exp(0.8 * _vividness(looks) * np.minimum(prior, 0))
-        # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
-        share = ramp(odds / (odds + others[:, 7] + novel), 0.35, 0.65)[:, None]
-        unedited = others[:, :7] / (others[:, 7:] + LEAST_SUPPORT)
-        return unedited + share * (edited[:, :7] / (edited[:, 7:] + 1e-20) - unedited)
+            # A vivid hue all but names its surface, in any shade. Greys differ only in brightness and roughness.
+            colours, leeway = self.colours.take(label, 0), np.minimum(vivid, vividness(self.colours)[label])
+            apart = distance(looks + np.outer(leeway, VIVID_LEEWAY) * (colours - looks), colours)
+            likeness, places = np.repeat(_likeness(apart), 4).reshape(-1, 4), self.grid.locate(label, positions)
+            for sums, stack in ((edited, self.edited), (others, self.others)):
+                for total, group in zip(sums, stack.groups, strict=True):
+                    total += sample(group, places) * likeness
+        if self.light:
+            places = self.grid.locate(0 * rows, positions)
+            for total, group in zip(others, self.light.groups, strict=True):
+                total += LEAST_SUPPORT * sample(group, places)
+        return Heard(edited, others, vivid)
 
     def _usual(self, places: Image, fields: Image, weight: Image) -> Image:
         """Near 0 where the change stands out from the rest of its surface's, as lettering does on a repainted wall."""
@@ -98,7 +94,7 @@ class Spread:
         sums = self.grid.gather(places, fields, np.full(places.shape[:2], 4, np.float32), {8: 1.0, 24: 1.0})
         sums = sums.reshape(COLOURS, *self.grid.shape, 8)
         gains, votes = (sums[..., :3] + sums[..., 4:7]) / (sums[..., 7:] + 1e-12), np.minimum(sums[..., 7], 0.004)
-        shared = np.zeros((*self.grid.shape, 7), np.float32)
+        shared = np.zeros((*self.grid.shape, 8), np.float32)
         for channel in range(3):
             order = gains[..., channel].argsort(0)
             tally = np.take_along_axis(votes, order, 0).cumsum(0)
@@ -108,39 +104,42 @@ class Spread:
         return box(shared, 3)
 
 
-def edit_odds(looks: Image, covered: Image, visible: Image) -> Image:
-    """Log odds that a hidden point belongs to the edited surface, from where it lies in its own frame.
+@dataclass(frozen=True)
+class Heard:
+    """What the key's surfaces say of some points. `prior` is the log odds that each is edited, from its place."""
 
-    It likely does if it runs on from that surface with no edge between them. It likely does not if the key shows that
-    surface in its place, for then it is something in front.
-    """
-    seen = shrink(visible, 1) > 0.9
-    markers = (seen & (grow(covered, 2) < 0.5)) + 2 * (seen & (shrink(covered, 2) > 0.5)).astype(np.int32)
-    picture = cv2.convertScaleAbs(cv2.transform(looks, np.c_[np.diag([6.0, 12, 12]), [128] * 3]))
-    # The flood leaves out a border of one pixel.
-    padded = (cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for image in (picture, markers))
-    flooded = cv2.watershed(*padded)[1:-1, 1:-1]
-    soft = box(looks, 3)
-    reached = grow(connected_to(strongest(grow(soft, 1) - shrink(soft, 1)) < 0.8, seen).view(np.uint8), 2) > 0
-    edited, unedited = reached & (flooded == 2), reached & (flooded == 1)
-    return box(
-        np.where(
-            edited,
-            np.float32(2),
-            -covered * (3 + 4 * shrink(1 - visible, 3) * (1 - _vividness(looks)) ** 2) - np.float32(2) * unedited,
-        ),
-        3,
-    )
+    edited: Image  # (2,N,4) sums of gain and coverage, then of tint and weight
+    others: Image
+    vivid: Image
+
+    def share(self, prior: Image) -> Image:
+        return self._weights(prior)[0]
+
+    def change(self, prior: Image) -> tuple[Image, Image]:
+        """(N,4) each: gain and coverage; tint and the share that is the edited surface's."""
+        share, *weights = self._weights(prior)
+        edited, others = (np.repeat(weight, 4).reshape(-1, 4) for weight in weights)
+        gain, tint = self.edited * edited + self.others * others
+        tint[:, 3] = share
+        return gain, tint
+
+    def _weights(self, prior: Image) -> tuple[Image, Image, Image]:
+        edited, others = self.edited[1, :, 3], self.others[1, :, 3]
+        odds = edited * np.exp(prior)
+        # Something new is seldom just the edited surface's vivid colour, wherever it stands.
+        novel = LEAST_SUPPORT * np.exp(0.8 * self.vivid * np.minimum(prior, 0))
+        # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
+        share = ramp(odds / (odds + others + novel), 0.35, 0.65)
+        return share, share / (edited + 1e-20), (1 - share) / (others + LEAST_SUPPORT)
 
 
-def _vividness(looks: Image) -> Image:
-    return ramp(length(looks[..., 1:3]), 2.0, 6.0)
-
-
-def _apart(looks: Image, colours: Image) -> Image:
-    """A vivid hue all but names its surface, in any shade. Greys have only brightness and roughness to differ by."""
-    vivid = np.minimum(_vividness(looks), _vividness(colours))[:, None]
-    return distance(looks + vivid * VIVID_LEEWAY * (colours - looks), colours)
+def _strong(before: Image, fields: Image, black: float) -> Image:
+    """0..1: the edit itself, without the much fainter light that it throws on its surroundings."""
+    level = lit(before, black)
+    amount = strongest(np.abs(fields[..., :3] * before + fields[..., 4:] * tripled(level))) / level
+    solid = amount[fields[..., 3] >= 0.5 * fields[..., 3].max()][::7]
+    least = STRONG * min(float(np.quantile(solid, 0.9)), 1.0)
+    return shrink(grow(ramp(amount, 0.5 * least, 1.5 * least + 1e-6), 2), 2)
 
 
 def _likeness(apart: Image) -> Image:

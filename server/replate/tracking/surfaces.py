@@ -7,6 +7,7 @@ import numpy as np
 from replate.imaging import Image, Size, sample
 
 PALETTE_SAMPLES = 6000
+SHADES = np.array([0.4, 1, 1, 0.7], np.float32)  # a surface spans more brightness than colour or roughness
 
 
 def palette(looks: Image, count: int) -> Image:
@@ -79,10 +80,10 @@ class Stack:
 
     def __init__(self, sums: Image) -> None:
         # OpenCV interpolates at most four channels at a time.
-        self._groups = [np.ascontiguousarray(sums[..., first : first + 4]) for first in range(0, sums.shape[2], 4)]
+        self.groups = [np.ascontiguousarray(sums[..., first : first + 4]) for first in range(0, sums.shape[2], 4)]
 
     def read(self, places: Image) -> Image:
-        parts = [sample(group, places).reshape(*places.shape[:-1], group.shape[2]) for group in self._groups]
+        parts = [sample(group, places).reshape(*places.shape[:-1], group.shape[2]) for group in self.groups]
         return np.concatenate(parts, -1)
 
 
@@ -91,3 +92,16 @@ def _spreader(count: int, sigma: float) -> Image:
     # Cut off before the tail turns denormal, which makes every product slow.
     exponent = 0.5 * np.square((steps[:, None] - steps) / sigma)
     return np.where(exponent < 14, np.exp(-exponent), 0).astype(np.float32) / np.float32(2.5 * sigma)
+
+
+def along_surfaces(planes: list[Image], looks: Image, steps: tuple[int, ...], alike: float) -> list[Image]:
+    """Means over nearby pixels of like colour."""
+    for step in steps:
+        for near, far in ((np.s_[:-step], np.s_[step:]), (np.s_[:, :-step], np.s_[:, step:])):
+            apart = np.square(looks[near] - looks[far]) @ np.full(3, alike**-2, np.float32)
+            share = np.exp(-np.minimum(apart, 20)) / 3
+            for plane in planes:
+                passed = share * (plane[far] - plane[near])
+                plane[near] += passed
+                plane[far] -= passed
+    return planes

@@ -8,7 +8,7 @@ import numpy as np
 from replate.imaging import Image, Size, pixel_grid, size_of
 
 GUIDE_AREA = 960 * 540
-SHADING_STEPS, LIGHT_STEPS = 2048, 1024
+SHADING_STEPS, LIGHT_STEPS, ROUGHNESS_STEPS = 2048, 1024, 31
 
 
 def guide_size(size: Size) -> Size:
@@ -17,18 +17,24 @@ def guide_size(size: Size) -> Size:
     return max(round(size[0] / max(divisor, 1)), 8), max(round(size[1] / max(divisor, 1)), 8)
 
 
+def halved(size: Size) -> Size:
+    return max(size[0] // 2, 1), max(size[1] // 2, 1)
+
+
 @dataclass(frozen=True)
 class Track:
     source: Image  # (H,W,2) x, y in the key; for a point that the key does not show, where it would be
     visible: Image  # (H,W) 0..1: the key shows this very point
     shading: Image  # (H,W) log of how much brighter the point is than in the key
     light: Image  # (H/2,W/2,3) how the appearance of its surface has changed since the key
+    roughness: Image  # (H/2,W/2) of the frame's own surfaces
+    stranger: Image  # (h,w) 0..1: it came into the shot after the key
     lost: bool = False  # a cut lies between the frame and the key
 
     @classmethod
     def of_key(cls, size: Size) -> Self:
         ones = np.ones(size[::-1], np.float32)
-        return cls(pixel_grid(size), ones, 0 * ones, np.zeros((1, 1, 3), np.float32))
+        return cls(pixel_grid(size), ones, 0 * ones, np.zeros((1, 1, 3), np.float32), *np.zeros((2, 1, 1), np.float32))
 
     def as_lost(self) -> Self:
         return replace(self, lost=True)
@@ -42,6 +48,8 @@ class Track:
             "visible": np.rint(self.visible * 255).astype(np.uint8),
             "shading": np.rint(self.shading.clip(-8, 8) * SHADING_STEPS).astype(np.int16),
             "light": np.rint(self.light.clip(-30, 30) * LIGHT_STEPS).astype(np.int16),
+            "roughness": np.rint(self.roughness.clip(-4, 4) * ROUGHNESS_STEPS).astype(np.int8),
+            "stranger": np.rint(self.stranger * 255).astype(np.uint8),
             "lost": np.array([self.lost]),
         }
 
@@ -52,5 +60,7 @@ class Track:
             arrays["visible"] / np.float32(255),
             arrays["shading"] / np.float32(SHADING_STEPS),
             arrays["light"] / np.float32(LIGHT_STEPS),
+            arrays["roughness"] / np.float32(ROUGHNESS_STEPS),
+            arrays["stranger"] / np.float32(255),
             bool(arrays["lost"][0]),
         )

@@ -10,6 +10,7 @@ from replate.tracking.flow import follow, likeness, nudge, optical_flow
 from replate.tracking.guide import Guide
 from replate.tracking.light import coarse_size, light_change, shading
 from replate.tracking.motions import best_motion, unsmeared
+from replate.tracking.strangers import outlined, stranger_size, strangers
 from replate.tracking.strays import stray_shift
 from replate.tracking.surfaces import SurfaceGrid, nearest_colour, palette
 from replate.tracking.track import Track
@@ -42,41 +43,57 @@ class Tracker:
             return track.as_lost()
 
         source = _moved(track.source, flow)
-        continuous = ramp(length(difference) - frame.slack, 1.2, 0.6)
-        trusted = follow(track.visible, flow) * continuous
+        since_before = length(difference) - frame.slack
+        trusted = follow(track.visible, flow) * ramp(since_before, 1.2, 0.6)
         labels = nearest_colour(frame.half_looks, self.colours)
         places = self.surfaces.locate(labels, pixel_grid(self.half_size))
         half_light = light_change(self.key, frame, source, trusted, self.surfaces, places)
         light = resize(half_light, self.size)
-        trusted *= self._agreement(frame, source, light, held=trusted)
+        agreed, _ = self._agreement(frame, source, light, held=trusted)
+        trusted *= agreed
 
         planar = np.ones_like(trusted)
         if not self.blank:
-            source, planar = self._align(frame, source, light, trusted, labels, places)
+            source, planar = self._align(frame, source, light, trusted, agreed, labels, places)
 
-        visible = self._agreement(frame, source, light, held=trusted) * np.maximum(planar, shrink(unsmeared(source), 1))
+        visible, since_key = self._agreement(frame, source, light, held=trusted)
+        visible *= np.maximum(planar, shrink(unsmeared(source), 1))
+        small = stranger_size(self.size)
+        before = follow(resize(track.stranger, small), resize(flow, small) * np.float32(small[0] / self.size[0]))
+        stranger = strangers(frame.looks, before, since_before, since_key, visible)
+        visible *= 1 - outlined(stranger, since_key)
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
-        return Track(source, visible, shading(self.key, frame, source, visible, light), half_light)
+        return Track(
+            source,
+            visible,
+            shading(self.key, frame, source, visible, light),
+            half_light,
+            resize(frame.roughness, self.half_size),
+            stranger,
+        )
 
     def _align(
-        self, frame: Guide, source: Image, light: Image, trusted: Image, labels: Image, places: Image
+        self, frame: Guide, source: Image, light: Image, trusted: Image, agreed: Image, labels: Image, places: Image
     ) -> tuple[Image, Image]:
-        source = self._refine(frame, source, light, trusted, labels)
+        source, agreed, match = self._refine(frame, source, trusted, agreed, labels)
         trusted = trusted * unsmeared(source)
-        matched = ramp(self._match(frame, source), 0.3, 0.8)
-        hold = sample(self.key.hold, source) * (matched * self._agreement(frame, source, light, trusted))[..., None]
-        hold += INERTIA * shrink(trusted, 1)[..., None]
+        at, half = source[::2, ::2].copy(), np.s_[::2, ::2, None]  # plenty for a fit
+        hold = sample(self.key.hold, at) * (ramp(match[half], 0.3, 0.8) * agreed[half])
+        hold += INERTIA * shrink(trusted, 1)[half]
         affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
         return best_motion(self.key, frame, source, affine, trusted, light, self.surfaces, places)
 
-    def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> Image:
-        """Whether the key shows the same thing. A point `held` from the last frame may have changed more."""
-        warped = sample(self.key.layers, source)
-        looks, expected = frame.looks - light, warped[..., :3]
+    def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> tuple[Image, Image]:
+        """Whether the key shows the same thing, and how far the look is from the key's unless their textures line up.
+
+        A point `held` from the last frame may have changed more.
+        """
+        looks, expected = frame.looks - light, sample(self.key.looks, source)
         # Under a shadow, however deep, the texture still lines up.
-        forgiven = np.maximum(ramp(shrink(likeness(frame.texture, warped[..., 3], 7, 0.02), 2), 0.3, 0.95), 0.3 * held)
-        looks[..., 0] += forgiven * (expected[..., 0] - looks[..., 0])
+        lined_up = ramp(shrink(likeness(frame.texture, sample(self.key.texture, source), 7, 0.02), 2), 0.3, 0.95)
+        since_key = (length(looks - expected) - frame.slack) * (1 - lined_up)
+        looks[..., 0] += np.maximum(lined_up, 0.3 * held) * (expected[..., 0] - looks[..., 0])
         rougher = frame.roughness - sample(self.key.roughness, source)
         rougher = np.clip(0.8 * (rougher - np.median(rougher[::8, ::8])), -0.8, 0.8)  # alone, it may be only blur
         mismatch = (cv2.magnitude(distance(looks, expected), rougher) - frame.slack) / (1 + 0.15 * held)
@@ -85,10 +102,12 @@ class Tracker:
         agreement = ramp(mismatch, 1.5, 0.8) * inside
         if frame.occluder is not None and self.key.occluder is not None:
             agreement *= (1 - frame.occluder) * (1 - sample(self.key.occluder, source))
-        return agreement
+        return agreement, since_key
 
-    def _refine(self, frame: Guide, source: Image, light: Image, trusted: Image, labels: Image) -> Image:
-        """Pull the track back onto the key, so that small errors do not add up."""
+    def _refine(
+        self, frame: Guide, source: Image, trusted: Image, agreed: Image, labels: Image
+    ) -> tuple[Image, Image, Image]:
+        """Pull the track back onto the key, so that errors do not add up. Also, where colour and texture agree."""
         source = self.grid + cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(source - self.grid)])
         # A wider search finds a surface again after it was hidden; it is kept where it matches clearly better.
         half = self.half_size
@@ -98,10 +117,12 @@ class Tracker:
         )
         start = cv2.copyTo(self.grid + 2 * resize(shift, self.size), resize(stray, self.size), source.copy())
         searched = _moved(start, optical_flow(frame.grey, sample(self.key.grey, start)))
-        better = self._match(frame, searched) > np.maximum(self._match(frame, source) + 0.1, 0.5)
+        match, found = self._match(frame, source), self._match(frame, searched)
+        better = found > np.maximum(match + 0.1, 0.5)
         cv2.copyTo(searched, better.view(np.uint8), source)
-        weight = shrink(self._agreement(frame, source, light, held=trusted), 1)
-        return _moved(source, nudge(frame.texture, sample(self.key.texture, source), weight))
+        agreed = np.maximum(agreed, better)
+        source = _moved(source, nudge(frame.texture, sample(self.key.texture, source), shrink(agreed, 1)))
+        return source, agreed, np.maximum(match, found * better)
 
     def _match(self, frame: Guide, source: Image) -> Image:
         return box(likeness(frame.texture, sample(self.key.texture, source), 9, 0.02), 5)
