@@ -51,6 +51,27 @@ def recolour(albedo: np.ndarray, rng: Generator) -> np.ndarray:
     return np.square(root.clip(0, 0.97)).clip(MIN_ALBEDO)
 
 
+def one_finish(layers: Layers, rng: Generator) -> np.ndarray:
+    """An (H,W,1) mask of what has about the colour and material of a random pixel."""
+    looks = np.dstack([np.sqrt(layers["albedo"].clip(0)), 3 * layers["material"]])
+    chosen = looks[rng.integers(looks.shape[0]), rng.integers(looks.shape[1])]
+    distance = np.square(looks - chosen) @ np.ones((6, 1), np.float32)
+    return (3 - distance / 0.02).clip(0, 1)
+
+
+def refinish(layers: Layers, other: Layers, rng: Generator) -> np.ndarray:
+    """Albedo with a few finishes made much lighter or darker, or printed on, so that no scene is learnt by heart."""
+    albedo = layers["albedo"]
+    for _ in range(2):
+        if rng.random() < 0.2:
+            paint = other["albedo"]
+        else:
+            paint = albedo + (grey(albedo) - albedo) * rng.uniform(0, 1)
+            paint = paint.clip(MIN_ALBEDO) ** float(np.exp(rng.normal(-0.2, 0.8)))
+        albedo = albedo + (paint.clip(MIN_ALBEDO, 0.9) - albedo) * one_finish(layers, rng)
+    return albedo
+
+
 def regrade_light(irradiance: np.ndarray, rng: Generator) -> np.ndarray:
     """A gain that white-balances imperfectly, and varies contrast: two bounces and a fill give too narrow a range."""
     level = grey(irradiance)
@@ -69,6 +90,37 @@ def dapple(normal: np.ndarray, rng: Generator) -> np.ndarray:
     facing = (normal @ (rng.normal(0, 0.5, 3) + np.array([0, 0.6, 0.4]))).clip(0, 1)
     colour = np.exp(rng.uniform(0, 0.3) * np.array([1, 0, -1.5])) * rng.uniform(1, 6)
     return (1 + (inside.clip(0, 1).prod(2) * facing)[..., None] * colour).astype(np.float32)
+
+
+def mixed_light(irradiance: np.ndarray, normal: np.ndarray, rng: Generator) -> np.ndarray:
+    """A gain for sources of two colours, such as lamps and the sky, which reach different sides, places and depths."""
+    across = np.linspace(-1, 1, normal.shape[1], dtype=np.float32) * np.float32(rng.normal(0, 0.5))
+    level = np.log(irradiance.sum(2) / (3 * irradiance.mean() + 1e-4) + 0.2)
+    side = np.tanh(normal @ rng.normal(0, 0.6, 3).astype(np.float32) + across + level * rng.normal(0, 0.6))
+    tint = rng.normal(0, 0.25) * np.array([1, 0, -1.4]) + rng.normal(0, 0.03, 3)
+    return np.exp(side[..., None] * tint.astype(np.float32))
+
+
+def cast_shadow(normal: np.ndarray, other: Layers, rng: Generator) -> np.ndarray:
+    """A gain like the shadow of things out of view, whose outlines come from another frame."""
+    height, width = normal.shape[:2]
+    y, x = np.mgrid[:height, :width].astype(np.float32)
+    place = np.dstack([x, y]) @ (np.diag([1, 1.8]) + rng.normal(0, 0.4, (2, 2)))
+    place += normal @ rng.normal(0, 0.04 * width, (3, 2))
+    outline = cv2.remap(
+        one_finish(other, rng), place.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
+    )
+    shadow = cv2.GaussianBlur(outline, (0, 0), np.exp(rng.uniform(-0.3, 1.6)))
+    facing = (normal @ (rng.normal(0, 0.5, 3) + np.array([0, 0.7, 0.5]))).clip(0, 1)
+    return (1 - shadow * facing * rng.uniform(0.3, 0.85))[..., None].astype(np.float32)
+
+
+def lift(exposed: np.ndarray, rng: Generator) -> np.ndarray:
+    """A gain for the bright, open look of phones and of graded interiors: white stays, and dark areas come up."""
+    level = grey(exposed).clip(0, 1)
+    level += (cv2.blur(level, (level.shape[1] // 10,) * 2) - level) * rng.uniform(0, 0.8)
+    strength = rng.uniform(1, 4)
+    return strength / (1 + (strength - 1) * level)
 
 
 def tone_gain(linear: np.ndarray, rng: Generator) -> np.ndarray:
@@ -116,10 +168,17 @@ def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Genera
     surface = (length > 0.3).astype(np.float32)
     diffuse = (1 - material[..., 1:2]) * (1 - material[..., 2:3])
     albedo = layers["albedo"]
+    elsewhere = reframe({name: other[name] for name in ("albedo", "material")}, size, rng)
+    if rng.random() < 0.6:
+        albedo = albedo + (refinish(layers, elsewhere, rng) - albedo) * diffuse
     if rng.random() < 0.7:
         albedo = albedo + (recolour(albedo, rng) - albedo) * diffuse
     light_gain = regrade_light(layers["irradiance"], rng)
+    if rng.random() < 0.5:
+        light_gain *= mixed_light(layers["irradiance"].clip(0), layers["normal"], rng)
     irradiance = layers["irradiance"] * light_gain * diffuse
+    if rng.random() < 0.2:
+        irradiance *= cast_shadow(layers["normal"], elsewhere, rng)
     if rng.random() < 0.15:
         irradiance *= dapple(layers["normal"], rng)
     pane = material[..., 2:3] * (material[..., :1] < 0.002)
@@ -130,6 +189,8 @@ def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Genera
     if pane.any() and rng.random() < 0.8:
         linear += (window_view(other, size, rng) * (albedo * irradiance).mean() - linear) * pane
     gain = tone_gain(linear, rng)
+    if rng.random() < 0.5:
+        gain = gain * lift(linear * gain, rng)
     picture = srgb.encode(linear * gain).clip(0, 1)
     # Light that clipped cannot be read from the picture, so it is not asked for.
     irradiance = np.minimum(irradiance * gain, 1 / albedo.max(2, keepdims=True).clip(0.25))

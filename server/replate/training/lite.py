@@ -84,14 +84,14 @@ def fit_scale(estimate: Tensor, truth: Tensor) -> Tensor:
 def loss_of(passes: dict[Pass, Tensor], batch: Batch) -> Tensor:
     weight = SKY_WEIGHT + (1 - SKY_WEIGHT) * batch["surface"]
     errors = {name: (passes[name] - batch[name]) * weight for name in PASSES}
-    loss = 2 * errors["normal"].abs().mean() + 2 * errors["normal"].square().mean() + edge_loss(errors["normal"])
+    loss = 2 * (errors["normal"].abs().mean() + 2 * errors["normal"].square().mean() + edge_loss(errors["normal"]))
     # Metal and glass are rare, and under an absolute error the safest answer would be that there is none.
-    loss = (
-        loss + F.binary_cross_entropy(passes["material"], batch["material"], weight) + edge_loss(errors["material"]) / 4
-    )
+    loss = loss + 2 * F.binary_cross_entropy(passes["material"], batch["material"], weight)
+    loss = loss + edge_loss(errors["material"]) / 4
     for name in ("albedo", "irradiance"):
         scaled = (fit_scale(passes[name], batch[name]) - batch[name]) * weight
-        loss = loss + 0.5 * errors[name].abs().mean() + scaled.abs().mean() + scaled.square().mean() + edge_loss(scaled)
+        loss = loss + 0.5 * errors[name].abs().mean() + scaled.abs().mean() + 2 * scaled.square().mean()
+        loss = loss + edge_loss(scaled)
     mismatch = passes["albedo"] * passes["irradiance"] - batch["albedo"] * batch["irradiance"]
     return loss + (mismatch * weight).abs().mean()
 
