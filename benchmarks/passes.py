@@ -7,8 +7,9 @@ import torch
 
 from replate.engines.lite import shading
 from replate.engines.lite.decomposer import Decomposer
-from replate.engines.lite.network import fast_precision, load_backbone
+from replate.engines.lite.network import load_backbone
 from replate.engines.lite.weights import ensure_backbone
+from replate.engines.precision import fast_precision
 
 FRAMES = 8
 

@@ -14,6 +14,7 @@ from transformers.utils import logging
 
 from replate.engines.lite.lighting import diffuse_share
 from replate.engines.lite.settings import PATCH, WIDE_AREA, whole_patches
+from replate.engines.precision import fast_precision
 from replate.errors import ReplateError
 from replate.passes import Pass
 
@@ -29,15 +30,6 @@ TYPICAL_LIGHT = 0.65  # encoded irradiance where the decoder outputs zero
 class Design:
     rank: int = 16
     width: int = 192
-
-
-def fast_precision(device: torch.device) -> torch.autocast:
-    """bf16 where the hardware has it; emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type if native else "cpu", torch.bfloat16, enabled=native)
 
 
 def resize(maps: Tensor, like: Tensor) -> Tensor:
