@@ -59,7 +59,9 @@ class Carrier:
         self.covered = covered = self.guesser.spread.covered
         self.drawn = drawn_outline(covered, key.looks)
         self.outline = ramp(grow(covered, 1) - shrink(covered, 1), 0.3, 0.6)
-        self.outline *= ramp(contrast(key.looks, 1), 0.3, 0.6) * (1 - self.drawn)
+        edges = contrast(key.looks, 1)
+        overrun = self.guesser.spread.steps * grow(ramp(edges, 1.5, 2.2), 2)  # paint that just misses a clear edge
+        self.outline = np.maximum(self.outline * ramp(edges, 0.3, 0.6), overrun) * (1 - self.drawn)
 
     def tracked_coverage(self, track: Track) -> Image:
         return sample(self.covered, track.source) * track.visible

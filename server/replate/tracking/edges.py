@@ -13,11 +13,13 @@ from replate.tracking.appearance import BLACK, appearance, contrast
 from replate.tracking.bands import Area
 from replate.tracking.change import lit
 
-CELL, MARGIN = 5, 5  # samples across that share one fit, and that it reads on each side of them
+CELL, MARGIN = 5, 7  # samples across that share one fit, and that it reads on each side of them
+SOFTEST = 3  # pixels that a blurred edge is followed for
+MOST_SAMPLES = 500_000
 DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
 RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
 
-_BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2).ravel()
+_BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2)
 
 
 def silhouettes(pixels: Image, difference: Image, scale: float, exposure: float) -> Image:
@@ -27,7 +29,10 @@ def silhouettes(pixels: Image, difference: Image, scale: float, exposure: float)
     relative = change / tripled(np.maximum(lit(before, BLACK), lit(before + change, BLACK)))
     shared = (contrast(relative, 1) > 0.2).view(np.uint8)
     if shared.any():
-        shared &= grow((contrast(appearance(before), 1) > 0.5).view(np.uint8), 1)
+        edge = (contrast(appearance(before), 1) > 0.5).view(np.uint8)
+        shared &= grow(edge, 1)
+        for _ in range(SOFTEST):
+            shared |= grow(shared, 1) & edge
     return resize(grow(shared, 1) * np.uint8(255), size_of(pixels))
 
 
@@ -59,8 +64,10 @@ def unmix(
     sure = np.square(1 - doubt[some] / np.float32(255)) + DOUBTED_SAY
     inner[..., 8] = sure / (np.abs(brightness(inner[..., :3])) + black)
     side = CELL + 2 * MARGIN
-    windows = sliding_window_view(samples, (side, side, 9))[::CELL, ::CELL, 0][wanted].reshape(-1, side * side, 9)
-    maps, explained = _fit(windows, black)
+    step = int(np.ceil(np.sqrt(wanted.sum() * side**2 / MOST_SAMPLES)))  # a frame full of edges is read more thinly
+    windows = sliding_window_view(samples, (side, side, 9))[::CELL, ::CELL, 0, ::step, ::step][wanted]
+    windows[..., 8] *= _BELL[::step, ::step]
+    maps, explained = _fit(windows.reshape(len(windows), -1, 9), black)
 
     weight = doubt.take(doubted) / np.float32(255) * explained.take(fit_of)
     flat = (at[0] + area[0].start) * coverage.shape[1] + at[1] + area[1].start
@@ -77,12 +84,11 @@ def _fit(windows: Image, black: float) -> tuple[Image, Image]:
 
     `windows` is (N,samples,9): those four terms, those four answers, and a weight.
     """
-    weight = windows[..., 8] * _BELL
-    weight = weight / weight.sum(1, keepdims=True)
+    weight = windows[..., 8] / (windows[..., 8].sum(1, keepdims=True) + 1e-30)
     moments = ((windows * weight[..., None]).mT @ windows).astype(np.float64)
     normal, pulls, squares = moments[:, :4, :4], moments[:, :4, 4:8], moments[:, 4:8, 4:8].diagonal(0, 1, 2)
     level = np.sqrt(normal[:, :3, :3].trace(0, 1, 2) / 3) + black
-    maps = np.linalg.solve(normal + np.diag([RIDGE] * 3 + [0]) * np.square(level)[:, None, None], pulls)
+    maps = np.linalg.solve(normal + np.diag([RIDGE] * 3 + [1e-12]) * np.square(level)[:, None, None], pulls)
     variance, unexplained = ((squares - part)[:, :3].sum(-1) for part in (pulls[:, 3] ** 2, (maps * pulls).sum(1)))
     return maps.astype(np.float32), ramp(unexplained / (variance + (0.02 * level) ** 2), 0.6, 0.25).astype(np.float32)
 

@@ -79,7 +79,9 @@ class Guesser:
         apart = distance(picked(sight.looks, at) * SHADES[:3], sample(self.key_looks, picked(source, at)) * SHADES[:3])
         share.put(at, picked(tint, at)[:, 3] * ramp(apart, 1.2, 0.7))
         uneven = (contrast(gain + tint, 1) > UNEVEN) * np.uint8(255)
-        active = _reach(covered * visible, (near > 0) & (grow(visible, 1) > 0), gain[..., 3] * (shrink(visible, 1) < 1))
+        guessed = gain[..., 3] * (shrink(visible, 1) < 1)
+        reached = ((near > 0) & (grow(visible, 1) > 0)) | (guessed > 0)
+        active = _reach(reached, np.maximum(guessed, covered * visible))
         return Guess(gain, tint, odds, uneven, shrink(share * inner, 1), active)
 
     def laid(self, guess: Guess, band: Band, at: Image, points: "Points") -> tuple[Image, Image]:
@@ -104,8 +106,7 @@ class Points:
     source: Image  # (N,2) at the tracking size
 
 
-def _reach(tracked: Image, near_tracked: Image, guessed: Image) -> Image:
+def _reach(reached: Image, covered: Image) -> Image:
     """A faint speck away from the rest of the change is a mismatch."""
-    covered = np.maximum(guessed, tracked)
     solid = (covered > 0.3) | (box((covered > 0).astype(np.float32), 3) > 0.7)
-    return grow(connected_to(near_tracked | (guessed > 0), solid).view(np.uint8), 1) * np.uint8(255)
+    return grow(connected_to(reached, solid).view(np.uint8), 1) * np.uint8(255)

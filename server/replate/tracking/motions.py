@@ -11,6 +11,7 @@ from replate.tracking.planes import corners, find_planes, plane_sources
 from replate.tracking.surfaces import Stack, SurfaceGrid
 
 # A cost is 0 for a perfect match with the key, and at most 1.
+OUTSIDE_COST = 0.1
 SURFACE_SAY = 2.0  # of the whole surface, against the pixel's own
 PLANE_BONUS, FREE_MARGIN = 0.1, 0.04  # a freer motion always fits a little better, because it fits noise too
 JUMP_COST, MOST_JUMP_COST = 0.04, 0.6  # for each pixel between a motion and the one that was followed
@@ -25,13 +26,15 @@ def best_motion(
     light: Image,
     surfaces: SurfaceGrid,
     places: Image,
-) -> tuple[Image, Image]:
-    """The best of free-form, affine and planar motion for each pixel, and a mask of where it is planar."""
+) -> tuple[Image, Image, Image]:
+    """Each pixel's best source; its best without free-form motion; and a mask of where the first is planar."""
     x, y = corners(frame.grip * shrink(trusted, 2)).T
     planes = [plane_sources(plane, key.size) for plane in find_planes(pixel_grid(key.size)[y, x], source[y, x])]
     candidates, half = [source, affine, *planes], key.half_size
     target = frame.layers - cv2.merge([light, np.zeros_like(trusted)])
-    costs = np.dstack([_cost(key, target, candidate) for candidate in candidates])
+    # A point that has just come into view most likely lies outside the key, whatever it resembles inside.
+    outside = np.maximum(trusted, OUTSIDE_COST)
+    costs = np.dstack([_cost(key, target, candidate, outside) for candidate in candidates])
     # A flat patch fits any motion; the texture and edges of the rest of its surface tell which is right.
     evidence = resize(frame.hold[..., 0] + frame.hold[..., 2], half)
     votes = (evidence + 0.03) * (resize(trusted, half) + 0.1)
@@ -46,17 +49,18 @@ def best_motion(
     choice = cv2.medianBlur(totals.argmin(-1).astype(np.uint8) + 1, 5)
     best = np.take_along_axis(own, choice[..., None].astype(np.intp), -1)[..., 0]
     gain = box(best - own[..., 0], 3) * resize(unsmeared(source), half)
-    choice[grow(shrink(gain, 1), 1) > FREE_MARGIN] = 0
-    choice = cv2.resize(choice, key.size, interpolation=cv2.INTER_NEAREST)
-    for number, candidate in enumerate(candidates[1:], 1):
-        cv2.copyTo(candidate, (choice == number).view(np.uint8), source)
-    return source, (choice > 1).astype(np.float32)
+    free: Image = (grow(shrink(gain, 1), 1) > FREE_MARGIN).view(np.uint8)
+    choice, free = (cv2.resize(mask, key.size, interpolation=cv2.INTER_NEAREST) for mask in (choice, free))
+    rigid = affine
+    for number, plane in enumerate(planes, 2):
+        cv2.copyTo(plane, (choice == number).view(np.uint8), rigid)
+    return cv2.copyTo(source, free, rigid.copy()), rigid, ((choice > 1) & (free == 0)).astype(np.float32)
 
 
-def _cost(key: Guide, target: Image, source: Image) -> Image:
-    warped = cv2.remap(key.layers, source, None, cv2.INTER_LINEAR, borderValue=(99,) * 4)
+def _cost(key: Guide, target: Image, source: Image, outside: Image) -> Image:
+    warped = cv2.remap(key.layers, source, None, cv2.INTER_LINEAR, borderValue=(1e6,) * 4)
     cost = cv2.absdiff(target, warped) @ np.array([0.12, 0.3, 0.3, 5], np.float32)
-    return resize(np.minimum(cost, 1), key.half_size)
+    return resize(cv2.copyTo(outside, (cost > 1e4).view(np.uint8), np.minimum(cost, 1)), key.half_size)
 
 
 def unsmeared(source: Image) -> Image:

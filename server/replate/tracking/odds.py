@@ -20,20 +20,21 @@ def edit_odds(looks: Image, edited: Image, visible: Image, stranger: Image) -> I
     likely does not if the key shows that surface in its place, for then it is something in front; least of all if it
     was seen to arrive. A vivid hue outweighs both, since little else is likely to share it.
     """
+    dull = np.square(1 - vividness(looks))
     arrived = resize(shrink(stranger, 1), size_of(visible)) * edited
     seen = shrink(visible, 1)
     yes, no = seen * edited, seen * (1 - edited) + arrived
-    joined = JOINED * _joined(contrast(looks, 1) < SMOOTH, yes, no)
+    joined = JOINED * _joined(looks, yes, no)
     small = stranger_size(size_of(visible))
     yes, no = along_surfaces([resize(yes, small), resize(no, small)], resize(looks, small), STEPS, ALIKE)
     near = NEAR * resize(np.log((yes + 0.01) / (no + 0.01)), size_of(visible))
     against = DULL_IN_FRONT * edited * shrink(1 - visible, 1) + STRANGER * arrived
-    return joined + near - IN_FRONT * edited - against * np.square(1 - vividness(looks))
+    return joined + near - IN_FRONT * edited - against * dull
 
 
-def _joined(smooth: Image, yes: Image, no: Image) -> Image:
+def _joined(looks: Image, yes: Image, no: Image) -> Image:
     """-1..1: the vote of each smooth area."""
-    count, areas = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
+    count, areas = cv2.connectedComponents((contrast(looks, 1) < SMOOTH).view(np.uint8), connectivity=4)
     ayes, noes = (np.bincount(areas[::2, ::2].ravel(), votes[::2, ::2].ravel(), count) for votes in (yes, no))
     vote = ((ayes - noes) / (ayes + noes + 2)).astype(np.float32)
     vote[0] = 0

@@ -26,7 +26,7 @@ TILE, CONTEXT = 10, 13  # pixels filled at a time, and compared on each side of 
 BORDER = 5 * TILE
 PADDING = BORDER + CONTEXT + TILE
 DONORS = 3
-EDGE, FAINTEST = 0.9, 0.04  # in looks
+EDGE, FAINTEST = 0.9, 0.02  # in looks
 # Of the frame, and of its surface, that a pattern covers. Lettering covers less, and must not be repeated.
 LEAST_AREA, LEAST_SHARE = 0.05, 0.35
 

@@ -12,10 +12,11 @@ from replate.tracking.surfaces import SHADES, Stack, SurfaceGrid, colour_scores,
 
 COLOURS = 48
 NEAREST = 2
-REACH = {0.8: 1.0, 2.5: 0.03, 7.0: 0.002}
+REACH = {0.8: 1.0, 2.5: 0.4, 7.0: 0.06}
 VIVID_LEEWAY = np.array([0.65, 0, 0, 0.5], np.float32)
 LEAST_SUPPORT = 4e-5
-STRONG = 0.3  # of a key's largest changes
+BETWEEN = (0.25, 0.45)  # the share of changes near that line, from a clear edit to a graded one
+STRONG = 0.2  # of a key's largest changes
 WHOLE_FRAME = 0.85  # the share of changed pixels from which a key may be a change of light
 
 # For a colour that the key does not hold: the light that all colours share, if the key changes the whole frame ("auto")
@@ -34,8 +35,10 @@ class Spread:
         self.covered = self.strong = change.reduced(change.coverage, size)
         fields = np.dstack([change.reduced(change.gain, size), self.covered, change.reduced(change.as_tint(), size)])
         is_light = fallback != "auto" or (shrink(grow(self.strong, 4), 4) > 0).mean() > WHOLE_FRAME
+        self.steps, self.graded = ramp(contrast(fields[..., :3] + fields[..., 4:], 1), 0.3, 0.6), 0.0
         if is_light:
-            self.strong = self.covered * _strong(change.reduced(change.before, size), fields, change.black)
+            strong, self.graded = _strong(change.reduced(change.before, size), fields, change.black)
+            self.strong = self.covered * strong
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
         purity = 1 / (1 + np.square(contrast(looks, 1)))
         purity *= 0.03 + (grow(self.strong, 2) - shrink(self.strong, 2) < 0.4)
@@ -73,7 +76,7 @@ class Spread:
             places = self.grid.locate(0 * rows, positions)
             for total, group in zip(others, self.light.groups, strict=True):
                 total += LEAST_SUPPORT * sample(group, places)
-        return Heard(edited, others, vivid)
+        return Heard(edited, others, vivid, self.graded)
 
     def _usual(self, places: Image, fields: Image, weight: Image) -> Image:
         """Near 0 where the change stands out from the rest of its surface's, as lettering does on a repainted wall."""
@@ -111,6 +114,7 @@ class Heard:
     edited: Image  # (2,N,4) sums of gain and coverage, then of tint and weight
     others: Image
     vivid: Image
+    graded: float
 
     def share(self, prior: Image) -> Image:
         return self._weights(prior)[0]
@@ -129,17 +133,20 @@ class Heard:
         # Something new is seldom just the edited surface's vivid colour, wherever it stands.
         novel = LEAST_SUPPORT * np.exp(0.8 * self.vivid * np.minimum(prior, 0))
         # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
-        share = ramp(odds / (odds + others + novel), 0.35, 0.65)
+        share = odds / (odds + others + novel)
+        share += (1 - self.graded) * (ramp(share, 0.35, 0.65) - share)
         return share, share / (edited + 1e-20), (1 - share) / (others + LEAST_SUPPORT)
 
 
-def _strong(before: Image, fields: Image, black: float) -> Image:
-    """0..1: the edit itself, without the much fainter light that it throws on its surroundings."""
+def _strong(before: Image, fields: Image, black: float) -> tuple[Image, float]:
+    """A mask of the edit itself, without the much fainter light that it throws on its surroundings; and 0..1 for how
+    far the change is graded instead, as light is, with no clear line between the two."""
     level = lit(before, black)
     amount = strongest(np.abs(fields[..., :3] * before + fields[..., 4:] * tripled(level))) / level
     solid = amount[fields[..., 3] >= 0.5 * fields[..., 3].max()][::7]
     least = STRONG * min(float(np.quantile(solid, 0.9)), 1.0)
-    return shrink(grow(ramp(amount, 0.5 * least, 1.5 * least + 1e-6), 2), 2)
+    between = ((amount > 0.5 * least) & (amount < 1.5 * least)).mean() / ((amount > 0.5 * least).mean() + 1e-9)
+    return shrink(grow(ramp(amount, 0.5 * least, 1.5 * least + 1e-6), 2), 2), float(ramp(between, *BETWEEN))
 
 
 def _likeness(apart: Image) -> Image:

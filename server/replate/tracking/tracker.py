@@ -52,9 +52,9 @@ class Tracker:
         agreed, _ = self._agreement(frame, source, light, held=trusted)
         trusted *= agreed
 
-        planar = np.ones_like(trusted)
+        rigid, planar = source.copy(), np.ones_like(trusted)
         if not self.blank:
-            source, planar = self._align(frame, source, light, trusted, agreed, labels, places)
+            source, rigid, planar = self._align(frame, source, light, trusted, agreed, labels, places)
 
         visible, since_key = self._agreement(frame, source, light, held=trusted)
         visible *= np.maximum(planar, shrink(unsmeared(source), 1))
@@ -64,18 +64,13 @@ class Tracker:
         visible *= 1 - outlined(stranger, since_key)
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
-        return Track(
-            source,
-            visible,
-            shading(self.key, frame, source, visible, light),
-            half_light,
-            resize(frame.roughness, self.half_size),
-            stranger,
-        )
+        source = cv2.copyTo(source, grow((visible > 0.5).view(np.uint8), 2), rigid)  # hidden, flow fits by chance
+        shade, rough = shading(self.key, frame, source, visible, light), resize(frame.roughness, self.half_size)
+        return Track(source, visible, shade, half_light, rough, stranger)
 
     def _align(
         self, frame: Guide, source: Image, light: Image, trusted: Image, agreed: Image, labels: Image, places: Image
-    ) -> tuple[Image, Image]:
+    ) -> tuple[Image, Image, Image]:
         source, agreed, match = self._refine(frame, source, trusted, agreed, labels)
         trusted = trusted * unsmeared(source)
         at, half = source[::2, ::2].copy(), np.s_[::2, ::2, None]  # plenty for a fit
