@@ -2,6 +2,7 @@
 
 The frame with the tracked key on it is the expectation. The model is believed where it departs from that by far more
 than it does across the frame, near the edit (a shadow, a reflection), and on surfaces that the key never showed.
+Neither can be larger than the edit itself, so a model whose own errors are as large is not believed at all.
 """
 
 import cv2
@@ -25,6 +26,7 @@ from replate.tracking.appearance import BLACK
 from replate.tracking.carry import Carried
 
 LEAST_ERROR = 0.006  # display-referred
+BAD_ERROR_QUANTILE = 0.9  # low enough that a true shadow or reflection hardly moves it
 REACH = 0.08  # of the width: how far from the edit its shadow or reflection may begin
 
 
@@ -39,10 +41,15 @@ def absorb(plate: Image, carried: Carried, drawn: Image, view: View, everywhere:
     smooth = blur(error, max(size) / 160)
     strength = _significance(smooth, expected)
 
-    near = cv2.distanceTransform((coverage < 0.5).view(np.uint8), cv2.DIST_L2, 3) < REACH * max(size)
-    believed = connected_to(strength > 1, (strength > 1.8) & (near | everywhere)) * ramp(strength, 1.0, 1.8)
+    change = blur(strongest(np.abs(expected - view.show(resize(plate, size)))), max(size) / 160)
+    stray = strongest(np.abs(smooth))
+    bad_error = max(float(np.quantile(stray, BAD_ERROR_QUANTILE)), LEAST_ERROR)
+    near = cv2.distanceTransform((change < change.max() / 4).view(np.uint8), cv2.DIST_L2, 3) < REACH * max(size)
+    seeds = (strength > 1.8) & (stray > 2 * bad_error) & (near | everywhere)
+    believed = connected_to(strength > 1, seeds) * ramp(strength, 1.0, 1.8) * _trust(change.max(), bad_error)
     # Slivers of lost track are better served by the key's colour than by another hand's drawing.
-    hidden = box(grow(shrink(1 - seen, 2), 2), 3) * ramp(np.maximum(coverage, believed), 0.3, 0.9)
+    hidden = box(grow(shrink(1 - seen, 2), 2), 3)
+    hidden *= np.maximum(ramp(coverage, 0.3, 0.9) * _trust(grow(change, 2), bad_error), ramp(believed, 0.3, 0.9))
     correction = believed[..., None] * smooth
     correction += hidden[..., None] * (error - correction)
 
@@ -55,6 +62,10 @@ def absorb(plate: Image, carried: Carried, drawn: Image, view: View, everywhere:
     added -= swapped * (edited + added - resize(resize(edited + added, size), full))
     reached = resize(np.maximum(believed, hidden).astype(np.float32), full)
     return Carried(carried.difference + added.astype(np.float32), np.maximum(carried.coverage, reached), carried.seen)
+
+
+def _trust(change: Image, bad_error: float) -> Image:
+    return ramp(change, 2 * bad_error, 4 * bad_error)
 
 
 def _without_colour_cast(drawn: Image, expected: Image) -> Image:

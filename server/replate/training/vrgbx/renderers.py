@@ -129,7 +129,7 @@ def train_renderer(
             found(output, origin, method.size, method.window)
         task = Rendering(model, method, footage, output, accelerator.device)
         task.fresh = origin.fresh
-        settings = {"data sets": footage.describe(), "--lora": method.lora_rank, "--variants": method.variants}
+        settings = {"data sets": footage.describe(), "--lora": method.lora_rank}
         if method.direction == "forward":
             settings |= {"--key-dropout": method.key_dropout, "type embedding": method.type_embedding}
         return fit(accelerator, task, plan, folder, settings, on_step)
