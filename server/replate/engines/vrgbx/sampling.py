@@ -14,6 +14,7 @@ from replate.engines.vrgbx.quality import guided_steps
 from replate.engines.vrgbx.renderer import velocity
 
 SHIFT = 5.0
+FEW_STEPS_SHIFT = 3.0  # at 5, the last of eight steps would leap from a sigma of 0.42
 
 Velocities = Callable[[Tensor, Tensor, int], Sequence[Tensor]]  # latent, timestep, how many of the branches
 
@@ -46,8 +47,10 @@ def text_guided(weight: float, condition: Tensor, prompt: Tensor, empty: Tensor,
 
 
 def multistep_schedule(steps: int) -> UniPCMultistepScheduler:
-    """The same sigmas, for a second-order solver that needs no more calls a step."""
-    scheduler = UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=SHIFT)
+    """A second-order solver, which needs no more calls a step."""
+    scheduler = UniPCMultistepScheduler(
+        prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=FEW_STEPS_SHIFT
+    )
     scheduler.set_timesteps(sigmas=_even(steps).double().numpy())
     scheduler.set_begin_index(0)
     return scheduler
