@@ -80,6 +80,8 @@ def renderer(
     if start_from == "wan":  # before a long download
         check_hardware(picture_size or CONFIG.work_size, window or CONFIG.window)
     origin = _origin(start_from, output, vae, width or 256, layers or 3)
+    if _is_first_process():
+        _announce(origin.config.licence, data, picture_size or origin.config.work_size)
     steps = steps or (SCRATCH_STEPS if scratch else PAPER_STEPS[direction])
     rate = (SCRATCH_RATE if scratch else PAPER_RATE) if learning_rate is None else learning_rate
     plan = Plan(steps, batch, rate, seed, at_once or (batch if scratch else 1), save_every)
@@ -137,13 +139,37 @@ def _origin(start_from: str, output: Path, vae: Path | None, width: int, layers:
     return origins.Wan(None) if start_from == "wan" else origins.origin_at(Path(start_from), output)
 
 
+def _is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _announce(licence: str, data: list[Path], size: tuple[int, int]) -> None:
+    from replate.training.dataset import read_recipe
+
+    echo(f"Licence of the trained weights: {licence}", err=True)
+    for root in data:
+        recipe = read_recipe(root)
+        if recipe.width < size[0] or recipe.height < size[1]:
+            echo(
+                f"Warning: {root} is {recipe.width}x{recipe.height}. Enlarged to {size[0]}x{size[1]}, "
+                "it teaches soft pictures: make it again at that size, or lower --size.",
+                err=True,
+            )
+
+
 @contextmanager
 def _reporting(steps: int, output: Path, run: str) -> Iterator[Callable[[int, float], None]]:
+    import torch
+
     from replate.training.vrgbx.output import RUNS
 
-    if os.environ.get("RANK", "0") != "0":  # one of the launcher's other processes
-        yield lambda done, loss: None
-        return
-    with counter("Step", steps) as show:
-        yield lambda done, loss: show(done, f"loss {loss:.3f}")
+    try:
+        if not _is_first_process():
+            yield lambda done, loss: None
+            return
+        with counter("Step", steps) as show:
+            yield lambda done, loss: show(done, f"loss {loss:.3f}")
+    except torch.OutOfMemoryError:
+        cures = "--at-once 1 with gradient checkpointing, --lora 32, or a smaller --size or --window"
+        raise ReplateError(f"the GPU is out of memory: use {'a smaller --base' if run == 'vae' else cures}") from None
     echo(f"Wrote {output}. Its loss curve and sample pictures are in {output / RUNS / run}.")

@@ -42,6 +42,7 @@ def varied_clip(path: Path, size: Size, length: int, rng: Generator) -> Clip:
     order = np.resize([*range(frames), *range(frames - 2, 0, -1)], max(frames, length))
     order = order[rng.integers(len(order) - length + 1) :][:length][:: rng.choice((1, -1))]
     strip = _strip(layers, list(zip(order, corners, strict=True)), crop, size)
+    del layers  # over a gigabyte at full size
     if rng.random() < 0.5:
         strip = {name: cv2.flip(values, 1) for name, values in strip.items()}
         strip["normal"][..., 0] *= -1

@@ -17,8 +17,9 @@ from replate.training.dataset import Split
 from replate.training.vrgbx.export import export_vae
 from replate.training.vrgbx.footage import Footage
 from replate.training.vrgbx.fresh_vae import fresh_vae
-from replate.training.vrgbx.loop import OnStep, Plan, Sample, Task, fit, start_processes
-from replate.training.vrgbx.output import claimed
+from replate.training.vrgbx.loop import OnStep, Plan, Sample, Task, fit
+from replate.training.vrgbx.output import claimed, renderers_begun
+from replate.training.vrgbx.processes import once, start_processes
 from replate.training.vrgbx.record import Record
 
 FRAMES = 13
@@ -79,9 +80,11 @@ def _crop(clip: Clip, shape: Sequence[int], rng: np.random.Generator) -> Tensor:
 
 
 def train_vae(data: Sequence[Path], output: Path, plan: Plan, size: Size, base: int, on_step: OnStep) -> Record:
-    footage, accelerator = Footage(data, plan.seed), start_processes(plan)
+    footage, accelerator = Footage(data, plan.seed), start_processes(plan.batch)
     with claimed(accelerator, output, "vae", VAE_FILE) as folder:
         torch.manual_seed(plan.seed)
         task = Autoencoding(footage, size, base, output / VAE_FILE)
-        settings = {"data sets": footage.describe(), "--size": "{}x{}".format(*size), "--base": base}
+        if once(accelerator, lambda: renderers_begun(output)):
+            task.refusal = f"the renderers in {output} work only with its VAE as it is: train another in a new folder"
+        settings = {"data sets": once(accelerator, footage.describe), "--size": "{}x{}".format(*size), "--base": base}
         return fit(accelerator, task, plan, folder, settings, on_step)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import get_args
@@ -11,6 +12,8 @@ import numpy as np
 from replate.errors import ReplateError
 from replate.files import digest
 from replate.training.dataset import Split, clip_paths
+
+READERS = 8
 
 
 class Footage:
@@ -31,7 +34,8 @@ class Footage:
 
     def describe(self) -> str:
         """Changes with the clips' contents and order, but not with where they lie."""
-        contents = hashlib.sha256("".join(map(digest, self.clips["train"])).encode()).hexdigest()
+        with ThreadPoolExecutor(READERS) as pool:
+            contents = hashlib.sha256("".join(pool.map(digest, self.clips["train"])).encode()).hexdigest()
         return f"of {len(self.clips['train'])} clips (digest {contents[:12]})"
 
 

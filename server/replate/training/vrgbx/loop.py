@@ -30,7 +30,7 @@ Sample = dict[str, Tensor]
 OnStep = Callable[[int, float], None]  # takes the steps done and the last loss
 
 HELD_OUT_SAMPLES = 16
-MOST_LOADERS = 8
+MOST_LOADERS = 4  # each holds about 5 GB while it prepares a clip at full size
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Task(nn.Module):
 
     fresh: bool  # its weights have never been trained
     splits: Sequence[Split]  # those that have clips
+    refusal = ""  # why it may take no more steps
 
     def sample(self, split: Split, number: int) -> Sample:
         raise NotImplementedError
@@ -58,15 +59,6 @@ class Task(nn.Module):
 
     def export(self) -> None:
         raise NotImplementedError
-
-
-def start_processes(plan: Plan) -> Accelerator:
-    accelerator = Accelerator(cpu=not torch.cuda.is_available())
-    if plan.batch % accelerator.num_processes:
-        raise UsageError(
-            f"--batch {plan.batch} cannot be shared by {accelerator.num_processes} processes: use a multiple"
-        )
-    return accelerator
 
 
 def fit(
@@ -80,17 +72,23 @@ def fit(
     identity = {"--batch": plan.batch, "--learning-rate": plan.learning_rate, "--seed": plan.seed, **settings}
     record = Record.resume(folder, identity, weights, optimizer)
     steps = range(len(record.losses), plan.steps)
+    if steps.start > steps.stop:
+        raise UsageError(f"{folder} has taken {steps.start} steps already: give --steps {steps.start} or more")
+    if steps and task.refusal:
+        raise ReplateError(task.refusal)
     mine = range(steps.start * plan.batch, steps.stop * plan.batch)[
         accelerator.process_index :: accelerator.num_processes
     ]
     # On a CPU, the fused attention's backward pass takes longer than all the rest of a step.
     attention = sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext()
-    with closing(_loaded(task, mine)) as samples, attention:
+    each = plan.batch // accelerator.num_processes
+    with closing(_loaded(task, mine, each, accelerator.device)) as samples, attention:
         for step in steps:
-            share = list(islice(samples, plan.batch // accelerator.num_processes))
-            loss = _backward(accelerator, shared, share, plan.at_once)
+            loss = _backward(accelerator, shared, list(islice(samples, each)), plan.at_once)
             if not math.isfinite(loss + float(nn.utils.clip_grad_norm_(weights.values(), 1))):
-                raise ReplateError(f"the loss is NaN at step {step + 1}: train afresh with a lower --learning-rate")
+                raise ReplateError(
+                    f"the loss is NaN at step {step + 1}: train into a new folder, with a lower --learning-rate"
+                )
             optimizer.step(rate_at(step, plan.steps, plan.learning_rate))
             task.zero_grad()
             record.losses.append(loss)
@@ -101,18 +99,23 @@ def fit(
     if accelerator.is_main_process and not steps:
         task.export()
     accelerator.wait_for_everyone()
+    accelerator.end_training()
     return record
 
 
-def _loaded(task: Task, numbers: range) -> Generator[Sample, None, None]:
-    """Made a little ahead of their turn, so that a GPU does not wait for the disk."""
-    loaders = min(torch.get_num_threads(), MOST_LOADERS)
-    with ThreadPoolExecutor(loaders) as pool:
+def _loaded(task: Task, numbers: range, each: int, device: torch.device) -> Generator[Sample, None, None]:
+    """A GPU's are made a step ahead of their turn, so that it does not wait for the disk."""
+    # The launcher limits torch to one thread, which says nothing of the cores that a GPU's process has to spare.
+    loaders = min(torch.get_num_threads(), MOST_LOADERS) if device.type == "cpu" else MOST_LOADERS
+    pool = ThreadPoolExecutor(loaders)
+    try:
         coming = (pool.submit(task.sample, "train", number) for number in numbers)
-        ahead = deque(islice(coming, loaders))
+        ahead = deque(islice(coming, loaders if device.type == "cpu" else max(loaders, each)))
         while ahead:
             ahead.extend(islice(coming, 1))
             yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _loss(model: nn.Module, samples: list[Sample], device: torch.device) -> Tensor:
@@ -127,17 +130,19 @@ def _backward(accelerator: Accelerator, model: nn.Module, samples: list[Sample],
         part = samples[first : first + at_once]
         with accelerator.no_sync(model) if first + at_once < len(samples) else nullcontext():
             loss = _loss(model, part, accelerator.device) * len(part) / len(samples)
-            accelerator.backward(loss)
+            loss.backward()
         total += loss.detach()
     return float(accelerator.reduce(total, "mean"))
 
 
 @torch.no_grad()
 def _save(task: Task, record: Record, device: torch.device) -> None:
-    if "held-out" in task.splits:
-        losses = [_loss(task, [task.sample("held-out", number)], device) for number in range(HELD_OUT_SAMPLES)]
-        record.held_out[len(record.losses)] = float(torch.stack(losses).mean())
-    record.save()
-    task.export()
+    try:
+        if "held-out" in task.splits:
+            losses = [_loss(task, [task.sample("held-out", number)], device) for number in range(HELD_OUT_SAMPLES)]
+            record.held_out[len(record.losses)] = float(torch.stack(losses).mean())
+    finally:  # a damaged held-out clip must not cost the hours since the last checkpoint
+        record.save()
+        task.export()
     with fast_precision(device):
         record.draw(task.sheet())

@@ -1,6 +1,5 @@
 """Where a renderer starts from. Each origin also gives the weights folder its VAE, prompts and config."""
 
-import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,22 +8,18 @@ from typing import Protocol
 
 import torch
 from diffusers import WanTransformer3DModel
-from filelock import FileLock
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from replate.engines.protocol import Size
 from replate.engines.vrgbx import layout, release
 from replate.engines.vrgbx.checkpoints import check_base, check_vae, read_shapes
-from replate.engines.vrgbx.folder import CONFIG_FILE, PROMPTS_FILE, RENDERER_FILES, VAE_FILE, Config, WeightsFolder
+from replate.engines.vrgbx.folder import PROMPTS_FILE, RENDERER_FILES, VAE_FILE, Config, WeightsFolder
 from replate.engines.vrgbx.layout import Direction, RendererSizes
 from replate.engines.vrgbx.renderer import WORD_ROWS, build_renderer, load_renderer
 from replate.engines.vrgbx.storing import store_vae, write_tensors
 from replate.errors import ReplateError, UsageError
-from replate.files import digest, write_text, written_whole
+from replate.files import digest, written_whole
 from replate.home import state_dir
-from replate.training.vrgbx.output import RUNS
-from replate.training.vrgbx.record import refuse_changes
 
 OWN_LICENCE = "the user's own"
 WAN_HEAD_WIDTH = 128
@@ -44,9 +39,6 @@ class Origin(Protocol):
         """Write the VAE and the prompts."""
 
     def renderer(self, direction: Direction) -> WanTransformer3DModel: ...
-
-    def lent(self, path: Path) -> bool:
-        """Whether this renderer file is only a copy of the origin's."""
 
 
 @dataclass
@@ -83,9 +75,6 @@ class Scratch:
         nn.init.zeros_(model.proj_out.weight)
         return model
 
-    def lent(self, path: Path) -> bool:
-        return False
-
 
 class Wan:
     """Wan2.1-T2V, from the hub or from a folder of its files."""
@@ -112,9 +101,6 @@ class Wan:
         tensors = widened(load_file(self._files.transformer), layout.renderer_shapes(direction, self._sizes))
         return load_renderer(tensors, direction, self.config.num_heads, torch.float32)
 
-    def lent(self, path: Path) -> bool:
-        return False
-
 
 class Existing:
     """A weights folder. Its licence passes to what is trained from it."""
@@ -137,37 +123,14 @@ class Existing:
         tensors = load_file(self._folder.path / RENDERER_FILES[direction])
         return load_renderer(tensors, direction, self.config.num_heads, torch.float32)
 
-    def lent(self, path: Path) -> bool:
-        return _same(self._folder.path / path.name, path)
-
 
 def origin_at(path: Path, output: Path) -> Origin:
     if not path.is_dir():
         raise ReplateError(f"--start-from {path} is not a folder: give wan, scratch, or a folder of weights")
     if path.resolve() == output.resolve():
         raise UsageError(f"{output} is both --start-from and --output, which would replace it: choose a new --output")
-    return Existing(path) if (path / PROMPTS_FILE).exists() else Wan(path)
-
-
-def found(output: Path, origin: Origin, size: Size | None, window: int | None) -> None:
-    """Give a new weights folder all but its trained renderers, or check that an old one has this same origin."""
-    changes = {"work_size": size or origin.config.work_size, "window": window or origin.config.window}
-    config = origin.config.model_copy(update=changes)
-    facts = {**origin.describe(), "--size": "{}x{}".format(*config.work_size), "--window": config.window}
-    record = output / RUNS / "origin.json"
-    with FileLock(output / RUNS / ".lock"):  # the two renderers may be trained side by side
-        if record.is_file():
-            return refuse_changes(output, json.loads(record.read_bytes()), facts)
-        kept = origin.vae if isinstance(origin, Scratch) else output / CONFIG_FILE
-        if (output / CONFIG_FILE).exists() or ((output / VAE_FILE).exists() and not _same(kept, output / VAE_FILE)):
-            raise ReplateError(f"{output} already holds weights: choose another folder")
-        staging = output / RUNS / "founding"  # furnishing can fail half way, on a download or a damaged file
-        origin.furnish(staging)
-        write_text(staging / CONFIG_FILE, config.model_dump_json(indent=2) + "\n")
-        for path in list(staging.iterdir()):
-            path.replace(output / path.name)
-        write_text(record, json.dumps(facts, indent=2) + "\n")
-        staging.rmdir()
+    is_vrgbx = any((path / name).exists() for name in (PROMPTS_FILE, *RENDERER_FILES.values()))
+    return Existing(path) if is_vrgbx else Wan(path)
 
 
 def widened(base: Mapping[str, Tensor], shapes: layout.Shapes) -> dict[str, Tensor]:
@@ -186,10 +149,6 @@ def _own_config(**fields: object) -> Config:
 
 def _by_content(path: Path) -> str:
     return f"(digest {digest(path)[:12]})"
-
-
-def _same(first: Path, second: Path) -> bool:
-    return first.is_file() and second.is_file() and digest(first) == digest(second)
 
 
 def _copy(source: Path, target: Path) -> None:

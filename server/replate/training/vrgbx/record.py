@@ -39,7 +39,11 @@ class Record:
         if not path.is_file():
             return cls(folder, settings, weights, optimizer)
         try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
+            # A machine's processes share a mapping. On a CPU, the optimizer would go on using it once it is replaced.
+            mapped = any(weight.is_cuda for weight in weights.values())
+            state = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+        except (PermissionError, MemoryError):
+            raise
         except Exception as error:  # zip, pickle and torch each have their own
             raise ReplateError(f"{path} is damaged: train into a new folder, with --start-from this one") from error
         if state["version"] > VERSION:
@@ -53,8 +57,13 @@ class Record:
     def save(self) -> None:
         facts = {"version": VERSION, "settings": dict(self.settings), "losses": self.losses, "held_out": self.held_out}
         weights = {name: weight.detach() for name, weight in self.weights.items()}
-        with written_whole(self.folder / CHECKPOINT) as partial, partial.open("wb") as file:
-            torch.save({**facts, "weights": weights, "optimizer": self.optimizer.state()}, file)
+        path = self.folder / CHECKPOINT
+        try:
+            with written_whole(path) as partial, partial.open("wb") as file:
+                torch.save({**facts, "weights": weights, "optimizer": self.optimizer.state()}, file)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as a wrong position in its zip
+            cause = error.__context__ if isinstance(error.__context__, OSError) else error
+            raise ReplateError(f"cannot write {path} ({cause}): make room, and repeat the command") from error
         write_text(self.folder / "losses.json", json.dumps(facts) + "\n")
 
     def draw(self, sheet: list[list[Tensor]]) -> None:

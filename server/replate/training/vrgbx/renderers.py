@@ -25,10 +25,11 @@ from replate.training.dataset import Split
 from replate.training.vrgbx.export import export_renderer
 from replate.training.vrgbx.footage import Footage
 from replate.training.vrgbx.latents import Latents
-from replate.training.vrgbx.loop import OnStep, Plan, Sample, Task, fit, start_processes
+from replate.training.vrgbx.loop import OnStep, Plan, Sample, Task, fit
 from replate.training.vrgbx.objective import LEVELS, flow_loss, noise_levels
-from replate.training.vrgbx.origins import Origin, found
-from replate.training.vrgbx.output import RUNS, claimed
+from replate.training.vrgbx.origins import Origin
+from replate.training.vrgbx.output import RUNS, claimed, found
+from replate.training.vrgbx.processes import once, start_processes
 from replate.training.vrgbx.record import Record
 from replate.training.vrgbx.trainable import trainable
 
@@ -119,17 +120,15 @@ def check_hardware(size: Size, window: int) -> None:
 def train_renderer(
     data: Sequence[Path], output: Path, origin: Origin, method: Method, plan: Plan, on_step: OnStep
 ) -> Record:
-    footage, accelerator = Footage(data, plan.seed), start_processes(plan)
+    footage, accelerator = Footage(data, plan.seed), start_processes(plan.batch)
     check_hardware(method.size or origin.config.work_size, method.window or origin.config.window)
-    product = RENDERER_FILES[method.direction]
-    with claimed(accelerator, output, method.direction, product, origin.lent(output / product)) as folder:
+    with claimed(accelerator, output, method.direction, RENDERER_FILES[method.direction]) as folder:
         torch.manual_seed(plan.seed)
         model = trainable(origin.renderer(method.direction), method.lora_rank, method.type_embedding, method.recompute)
-        with accelerator.main_process_first():
-            found(output, origin, method.size, method.window)
+        once(accelerator, lambda: found(output, origin, method.size, method.window, method.direction))
         task = Rendering(model, method, footage, output, accelerator.device)
         task.fresh = origin.fresh
-        settings = {"data sets": footage.describe(), "--lora": method.lora_rank}
+        settings = {"data sets": once(accelerator, footage.describe), "--lora": method.lora_rank}
         if method.direction == "forward":
             settings |= {"--key-dropout": method.key_dropout, "type embedding": method.type_embedding}
         return fit(accelerator, task, plan, folder, settings, on_step)
