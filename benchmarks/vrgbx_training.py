@@ -3,7 +3,6 @@
 With a CUDA GPU it measures both, with random weights. Without one it counts tensors and arithmetic from shapes alone.
 """
 
-
 import torch
 from timing import print_table, timed
 from torch._subclasses import FakeTensorMode

@@ -1,11 +1,12 @@
 """Progress of long work that is counted in equal steps."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from typer import echo
 
-LOG_LINES = 50
+LOG_LINES, LONGEST_SILENCE = 50, 60
 
 
 @contextmanager
@@ -20,10 +21,14 @@ def counter(noun: str, total: int) -> Iterator[Callable[..., None]]:
         *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=300
     ) as bar:
         task = bar.add_task("", total=total)
+        logged = time.monotonic()
 
         def show(done: int, note: str = "") -> None:
+            nonlocal logged
             bar.update(task, completed=done, description=note)
-            if not console.is_terminal and done % max(1, total // LOG_LINES) == 0:
+            due = done % max(1, total // LOG_LINES) == 0 or time.monotonic() - logged > LONGEST_SILENCE
+            if due and not console.is_terminal:
+                logged = time.monotonic()
                 echo(f"{noun} {done}/{total} {note}".rstrip(), err=True)
 
         yield show
