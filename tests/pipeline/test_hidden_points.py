@@ -85,3 +85,22 @@ def test_paint_that_ran_over_an_objects_outline_is_not_left_behind_on_the_backgr
         frame[30:70, 20 + 7 * index : 50 + 7 * index] = PURPLE * mottled(40, 30, 2)
     got = read(edit(write_sequence("plate", frames), {1: write("key.exr", key)}, frames=(11, 11)), "edit", 11)
     assert (got / behind)[25:75, 15:55, 1].min() > 0.8
+
+
+def test_lettering_is_not_scattered_along_a_fast_occluders_blurred_edge():
+    shot = Pan(width=480, height=160, speed=2, grain=0.02)
+    shot.albedo[:], shot.light = WHITE / 2, shot.light**0.3
+    letters = cv2.putText(np.zeros((160, 1920), np.uint8), "REPLATE", (90, 100), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 6)
+    painted = np.where(letters[..., None] > 127, RED, PAINT) * shot.light
+
+    def frame(index, wall=None):
+        figure = cv2.ellipse(np.zeros((160, 480), np.float32), (50 * index - 20, 130), (45, 100), 0, 0, 360, 1, -1)
+        alpha = cv2.blur(figure, (9, 1))[..., None]
+        return shot.frame(index, wall) * (1 - alpha) + alpha * np.float32([0.09, 0.05, 0.04])
+
+    result = edit(
+        write_sequence("plate", [frame(index) for index in range(6)]), {1: write("key.exr", frame(0, painted))}
+    )
+    for index in (3, 4, 5):
+        lettered = cv2.dilate(shot.seen(letters, index), np.ones((7, 7))) > 0
+        assert (read(result, "edit", index + 1)[~lettered][:, 0] > 0.35).sum() < 5

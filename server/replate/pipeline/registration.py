@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from replate.imaging import Image, Size, blur, box, brightness, pixel_grid, resize, size_of
-from replate.tracking.flow import detail, follow, optical_flow
+from replate.tracking.flow import detail, follow, likeness, optical_flow
 from replate.tracking.planes import corners, find_planes, grip
 from replate.tracking.track import guide_size
 
@@ -67,10 +67,10 @@ def _fit(moving: Image, fixed: Image, at: tuple[Image, Image], framing: Image, m
             flow = optical_flow(_bytes(fixed), _bytes(warped(moving, warp)))
             warp = warp @ next(iter(find_planes(points, points + flow[at])), np.eye(3))
     shift = float(np.median(np.hypot(*(cv2.perspectiveTransform(points[None], warp)[0] - framed).T)))
-    likeness = _likeness(warped(moving, warp), fixed)[at]
-    if shift < LEAST_SHIFT or np.median(likeness) < max(np.median(in_place), 0.5):
-        warp, shift, likeness = framing, 0.0, in_place
-    return _Fit(warp, shift, float((likeness > 0.5).mean()), at)
+    alike = _likeness(warped(moving, warp), fixed)[at]
+    if shift < LEAST_SHIFT or np.median(alike) < max(np.median(in_place), 0.5):
+        warp, shift, alike = framing, 0.0, in_place
+    return _Fit(warp, shift, float((alike > 0.5).mean()), at)
 
 
 def warped(picture: Image, warp: Image) -> Image:
@@ -80,11 +80,11 @@ def warped(picture: Image, warp: Image) -> Image:
 
 def _is_foreign(key: Image, plate: Image, at: tuple[Image, Image]) -> bool:
     """Little of it matches, or some of what differs is the same thing in another place, which paint is not."""
-    likeness = _likeness(key, plate)[at]
-    if (likeness > 0.5).mean() < 0.15:
+    alike = _likeness(key, plate)[at]
+    if (alike > 0.5).mean() < 0.15:
         return True
     flow = optical_flow(_bytes(plate), _bytes(key))
-    moved = (np.hypot(*flow[at].T) > 1.5) & (likeness < 0.5) & (_likeness(follow(key, flow), plate)[at] > 0.85)
+    moved = (np.hypot(*flow[at].T) > 1.5) & (alike < 0.5) & (_likeness(follow(key, flow), plate)[at] > 0.85)
     return bool(moved.sum() >= 10 and moved.mean() > 0.03)
 
 
@@ -96,9 +96,7 @@ def _structure(shown: Image) -> Image:
 
 
 def _likeness(first: Image, second: Image) -> Image:
-    return (box(first * second, 11) + 1e-4) / np.sqrt(
-        (box(first * first, 11) + 1e-4) * (box(second * second, 11) + 1e-4)
-    )
+    return likeness(first, second, 11, noise=0.01, flat=1)
 
 
 def _bytes(structure: Image) -> Image:

@@ -1,6 +1,6 @@
 """Lay a key's change on another frame, at the plate's full size."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from replate.imaging import (
     Image,
     Size,
+    box,
     grow,
     picked,
     pixel_grid,
@@ -33,6 +34,8 @@ from replate.tracking.track import Track, guide_size
 
 SOFTNESS_CONTEXT = 12  # pixels around the edit that show how soft it should be
 SILHOUETTE_CONTEXT = 5  # pixels at half the tracking size
+TEAR = 14  # pixels in the key, between neighbours
+RUN_ON = 27  # pixels at the tracking size, across
 SAMPLES_ACROSS = 600  # for the fit around a silhouette
 
 
@@ -67,6 +70,8 @@ class Carrier:
         return sample(self.covered, track.source) * track.visible
 
     def carry(self, pixels: Image, sight: Sight) -> Carried:
+        if not self.change.is_smooth:
+            sight = replace(sight, track=self._run_on(sight.track))
         track, size, guess = sight.track, size_of(pixels), self.guesser.guess(sight)
         carried = Carried.nothing(size, track.visible)
         if not guess.active.any():
@@ -74,6 +79,8 @@ class Carrier:
         # The key's own silhouettes belong to what stood in front then, which may have moved on.
         rim = 1 - sample(self.outline, track.source) * (shrink(track.visible, 4) < 0.5)
         seen = np.maximum(track.visible, resize(guess.placed, self.size))
+        # Between two far apart sources lies a third, which is neither's.
+        rim *= np.maximum(*(grow(axis, 1) - shrink(axis, 1) for axis in cv2.split(track.source))) < TEAR
         change = self._as_soft_as(sight, guess.active)
         frame = _Frame(pixels, sight, guess, change, shrink(seen, 1) * rim, grow(seen, 2) * rim)
         for_each_band(guess.active, size, lambda band: self._lay(frame, band, carried))
@@ -83,7 +90,19 @@ class Carrier:
         carried.area = bounds(context, size)
         return carried
 
+    def _run_on(self, track: Track) -> Track:
+        """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge."""
+        sure = shrink(track.visible, 4) * sample(self.guesser.spread.strong, track.source, cv2.INTER_NEAREST)
+        weight, grid = box(sure, RUN_ON), pixel_grid(self.size)
+        at = np.flatnonzero((track.visible < 1) & (weight > 0.02))
+        motion = picked(box((track.source - grid) * cv2.merge([sure] * 2), RUN_ON), at) / weight.take(at)[:, None]
+        source = track.source.copy()
+        put_back(source, at, picked(grid, at) + motion)
+        return replace(track, source=source)
+
     def _as_soft_as(self, sight: Sight, active: Image) -> Change:
+        if self.change.is_smooth:
+            return self.change
         near, track = grow(resize(active, self.size), SOFTNESS_CONTEXT), sight.track
         area = bounds(near, self.size)
         plate = resize(sight.plate[bounds(near, self.change.size)], size_of(near[area]))
@@ -119,6 +138,8 @@ class Carrier:
     def _mend_silhouettes(self, frame: "_Frame", area: Area, carried: Carried) -> None:
         pixels, difference, sight = frame.pixels[area], carried.difference[area], frame.sight
         doubt = silhouettes(pixels, difference, float(self.scale[0]), self.change.exposure)
+        if not doubt.any():
+            return
         at = np.flatnonzero(doubt)
         rows, columns = np.divmod(at, doubt.shape[1])
         places = np.stack([columns + area[1].start, rows + area[0].start], -1).astype(np.float32)

@@ -115,6 +115,11 @@ class Change:
                 curved |= strongest(cv2.absdiff(field, box(field, 3)) - FAINTEST_DETAIL * (np.abs(field) + base)) > 0
         return grow(curved.view(np.uint8), 1)
 
+    @cached_property
+    def is_smooth(self) -> bool:
+        """As a change of light may be: blur would make no difference to it."""
+        return bool(self.sharp.sum() < 0.002 * np.count_nonzero(self.coverage))
+
     def reduced(self, field: Image, size: Size) -> Image:
         """The field over the whole plate, at a smaller size."""
         return resize(self.uncropped(field), size)
@@ -127,6 +132,11 @@ class Change:
 def lit(rgb: Image, black: float) -> Image:
     """Brightness that is safe to divide by."""
     return np.maximum(brightness(rgb), 0) + np.float32(black)
+
+
+def base(rgb: Image, black: float) -> Image:
+    """Each channel, safe to divide by: it is helped by the others where it is nearly empty."""
+    return np.abs(rgb) + np.abs(rgb) @ np.full((3, 3), 0.05, np.float32) + np.float32(black)
 
 
 def _replaced_share(was: Image, now: Image) -> Image:

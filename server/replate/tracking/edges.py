@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from replate.imaging import Image, box, brightness, grow, picked, put_back, ramp, resize, size_of, tripled
+from replate.imaging import Image, box, brightness, grow, picked, put_back, ramp, resize, size_of
 from replate.tracking.appearance import BLACK, appearance, contrast
 from replate.tracking.bands import Area
-from replate.tracking.change import lit
+from replate.tracking.change import base
 
 CELL, MARGIN = 5, 7  # samples across that share one fit, and that it reads on each side of them
-SOFTEST = 3  # pixels that a blurred edge is followed for
+SOFTEST = 2  # pixels that a blurred edge is followed for
 MOST_SAMPLES = 500_000
 DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
 RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
@@ -26,14 +26,14 @@ def silhouettes(pixels: Image, difference: Image, scale: float, exposure: float)
     """0..255: around the edges that the picture and its change share. They are found `scale` times smaller."""
     width, height = (max(round(side / scale), 1) for side in size_of(pixels))
     before, change = (resize(picture, (width, height)) * exposure for picture in (pixels, difference))
-    relative = change / tripled(np.maximum(lit(before, BLACK), lit(before + change, BLACK)))
+    relative = change / np.maximum(base(before, BLACK), base(before + change, BLACK))
     shared = (contrast(relative, 1) > 0.2).view(np.uint8)
     if shared.any():
         edge = (contrast(appearance(before), 1) > 0.5).view(np.uint8)
-        shared &= grow(edge, 1)
+        shared = grow(shared & grow(edge, 1), 1)
         for _ in range(SOFTEST):
             shared |= grow(shared, 1) & edge
-    return resize(grow(shared, 1) * np.uint8(255), size_of(pixels))
+    return resize(shared * np.uint8(255), size_of(pixels))
 
 
 def unmix(
@@ -72,9 +72,9 @@ def unmix(
     weight = doubt.take(doubted) / np.float32(255) * explained.take(fit_of)
     flat = (at[0] + area[0].start) * coverage.shape[1] + at[1] + area[1].start
     colour, old = picked(pixels, flat).T.copy(), [*picked(difference, flat).T, coverage.take(flat)]
-    mended = []
-    for was, (*slopes, offset) in zip(old, maps.T.take(fit_of, -1), strict=True):
-        mended.append(was + weight * (sum(map(np.multiply, slopes, colour)) + offset - was))
+    fitted = [sum(map(np.multiply, slopes, colour)) + offset for *slopes, offset in maps.T.take(fit_of, -1)]
+    weight *= np.maximum(old[3] > 0, ramp(fitted[3], 0.02, 0.05))  # the fit's own error must not touch the other side
+    mended = [was + weight * (now - was) for was, now in zip(old, fitted, strict=True)]
     put_back(difference, flat, np.stack(mended[:3], -1))
     coverage.put(flat, mended[3].clip(0, 1))
 

@@ -61,9 +61,11 @@ def nudge(frame: Image, warped: Image, weight: Image) -> Image:
     return resize(np.clip(step, -1.5, 1.5), (width, height))
 
 
-def likeness(first: Image, second: Image, side: int, noise: float) -> Image:
-    """Local correlation of two detail planes; near 0 where they hold nothing stronger than `noise`."""
+def likeness(first: Image, second: Image, side: int, noise: float, flat: float = 0.0) -> Image:
+    """Local correlation of two detail planes; near `flat` where they hold nothing stronger than `noise`."""
     shared, one, other = box(first * second, side), box(first * first, side), box(second * second, side)
+    if flat:
+        shared += flat * noise**2
     one += noise**2
     other += noise**2
     one *= other

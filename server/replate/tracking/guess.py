@@ -21,10 +21,10 @@ from replate.imaging import (
 )
 from replate.tracking.appearance import contrast, distance
 from replate.tracking.bands import Band
-from replate.tracking.change import Change, lit
+from replate.tracking.change import Change, base, lit
 from replate.tracking.guide import Guide
 from replate.tracking.odds import edit_odds
-from replate.tracking.pattern import Pattern, base, belongs, continued
+from replate.tracking.pattern import Pattern, belongs, continued
 from replate.tracking.sight import Sight
 from replate.tracking.spread import Fallback, Spread
 from replate.tracking.surfaces import SHADES

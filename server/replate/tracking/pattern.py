@@ -19,6 +19,7 @@ from replate.imaging import (
     weighted_blur,
 )
 from replate.tracking.appearance import BLACK, appearance, contrast, distance, length
+from replate.tracking.change import base
 from replate.tracking.surfaces import SHADES
 
 ACROSS = 220  # pixels that matches are sought at, at most
@@ -39,11 +40,6 @@ class Pattern:
 
     def at(self, positions: Image) -> Image:
         return sample(self.field, positions + np.float32(self.border))
-
-
-def base(rgb: Image, black: float) -> Image:
-    """What a pattern multiplies: each channel, helped by the others where it is nearly empty."""
-    return np.abs(rgb) + np.abs(rgb) @ np.full((3, 3), 0.05, np.float32) + np.float32(black)
 
 
 def belongs(looks: Image, colour: Image) -> Image:
