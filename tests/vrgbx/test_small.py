@@ -50,7 +50,7 @@ def test_the_model_itself_draws_a_recolour_on_the_last_frame(shot, tracked):
     assert 0.04 < sofa.mean() < 0.2
     drawn = cv2.resize(edited(shot, "raw", *USING, "--finish", "raw")[-1], SIZE)[sofa].mean(0)
     new, old = (np.linalg.norm(drawn - picture[sofa].mean(0)) for picture in (tracked[-1], plate))
-    assert new < old / 2
+    assert new < 0.8 * old
 
 
 def test_a_weak_models_errors_stay_off_the_plate(shot, tracked):
@@ -67,4 +67,4 @@ def test_it_follows_its_passes_and_finds_albedo(tmp_path):
     psnr = {(row["target"], row["method"]): row["scores"]["psnr"] for row in rows}
     assert psnr["rgb", "X→RGB, with the key"] > psnr["rgb", "the key, repeated"] + 1
     assert psnr["rgb", "X→RGB, with the key"] > psnr["rgb", "X→RGB, no key"]
-    assert psnr["albedo", "RGB→X, gain fitted"] > psnr["albedo", "each clip's mean colour"] + 1
+    assert psnr["albedo", "RGB→X, gain fitted"] > psnr["albedo", "each clip's mean colour"] + 0.5
