@@ -28,11 +28,30 @@ def reframe(layers: Layers, size: tuple[int, int], rng: Generator) -> Layers:
         name: cv2.resize(values[y : y + crop[1], x : x + crop[0]], size, interpolation=method)
         for name, values in layers.items()
     }
-    if rng.random() < 0.5:
-        layers = {name: cv2.flip(values, 1) for name, values in layers.items()}
-        if "normal" in layers:
-            layers["normal"][..., 0] *= -1
+    return mirrored(layers) if rng.random() < 0.5 else layers
+
+
+def mirrored(layers: Layers) -> Layers:
+    layers = {name: cv2.flip(values, 1) for name, values in layers.items()}
+    if "normal" in layers:
+        layers["normal"][..., 0] *= -1
     return layers
+
+
+def diffuse_share(material: np.ndarray) -> np.ndarray:
+    return (1 - material[..., 1:2]) * (1 - material[..., 2:3])
+
+
+def typical_level(linear: np.ndarray) -> float:
+    """What an exposure meter reads: the mean, with highlights held down."""
+    sample = linear[::4, ::4]
+    bright = float(np.percentile(sample, 92))
+    return max(float(np.minimum(sample, bright).mean()), bright / 4) + 1e-4
+
+
+def with_sky(passes: Layers, picture: np.ndarray, is_surface: np.ndarray) -> Layers:
+    sky = {"albedo": picture, "irradiance": 1, "normal": (0.5, 0.5, 1), "material": (1, 0, 0)}
+    return {name: np.where(is_surface, values, np.asarray(sky[name], np.float32)) for name, values in passes.items()}
 
 
 def grey(colours: np.ndarray) -> np.ndarray:
@@ -125,10 +144,7 @@ def lift(exposed: np.ndarray, rng: Generator) -> np.ndarray:
 
 def tone_gain(linear: np.ndarray, rng: Generator) -> np.ndarray:
     """Auto-exposure and a camera's curve, as a gain on each value."""
-    sample = linear[::4, ::4]
-    bright = float(np.percentile(sample, 92))
-    typical = max(float(np.minimum(sample, bright).mean()), bright / 4) + 1e-4
-    exposure = float(np.exp(rng.normal(np.log(0.18), 0.45))) / typical
+    exposure = float(np.exp(rng.normal(np.log(0.18), 0.45))) / typical_level(linear)
     level = exposure * (linear if rng.random() < 0.5 else grey(linear)) + 1e-4
     shoulder, contrast = rng.uniform(0, 1), rng.uniform(-0.1, 0.25)
     return exposure * (level / 0.2) ** contrast * (1 + 0.2 * shoulder) / (1 + shoulder * level)
@@ -166,7 +182,7 @@ def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Genera
     material = layers["material"].clip(0, 1)
     length = np.sqrt(3 * grey(np.square(layers["normal"])))
     surface = (length > 0.3).astype(np.float32)
-    diffuse = (1 - material[..., 1:2]) * (1 - material[..., 2:3])
+    diffuse = diffuse_share(material)
     albedo = layers["albedo"]
     elsewhere = reframe({name: other[name] for name in ("albedo", "material")}, size, rng)
     if rng.random() < 0.6:
@@ -194,7 +210,6 @@ def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Genera
     picture = srgb.encode(linear * gain).clip(0, 1)
     # Light that clipped cannot be read from the picture, so it is not asked for.
     irradiance = np.minimum(irradiance * gain, 1 / albedo.max(2, keepdims=True).clip(0.25))
-    sky = {"albedo": picture, "irradiance": 1, "normal": (0.5, 0.5, 1), "material": (1, 0, 0)}
     passes = {
         "albedo": srgb.encode(
             albedo + (behind_glass(picture, irradiance, diffuse, pane) - albedo) * material[..., 2:3]
@@ -203,5 +218,5 @@ def photograph(layers: Layers, other: Layers, size: tuple[int, int], rng: Genera
         "normal": layers["normal"] / length.clip(0.3) / 2 + 0.5,
         "material": material,
     }
-    passes = {name: np.where(surface > 0, values, np.asarray(sky[name], np.float32)) for name, values in passes.items()}
+    passes = with_sky(passes, picture, surface > 0)
     return {"picture": degrade(picture, rng), "surface": surface, **passes}

@@ -11,14 +11,22 @@ from torch import Tensor
 
 from replate import srgb
 from replate.engines.protocol import Size
-from replate.training.augment import Layers, grey, recolour, regrade_light
+from replate.training.augment import (
+    Layers,
+    diffuse_share,
+    grey,
+    mirrored,
+    recolour,
+    regrade_light,
+    typical_level,
+    with_sky,
+)
 from replate.training.dataset import read_clip
 
 Clip = dict[str, Tensor]
 
 MID_GREY = 0.18
 TIGHTEST_CROP = 0.6
-SKY = {"irradiance": 1, "normal": (0.5, 0.5, 1), "material": (1, 0, 0)}
 
 
 def plain_clip(path: Path, size: Size, length: int) -> Clip:
@@ -44,10 +52,9 @@ def varied_clip(path: Path, size: Size, length: int, rng: Generator) -> Clip:
     strip = _strip(layers, list(zip(order, corners, strict=True)), crop, size)
     del layers  # over a gigabyte at full size
     if rng.random() < 0.5:
-        strip = {name: cv2.flip(values, 1) for name, values in strip.items()}
-        strip["normal"][..., 0] *= -1
+        strip = mirrored(strip)
     if rng.random() < 0.8:
-        strip["albedo"] += (recolour(strip["albedo"], rng) - strip["albedo"]) * _diffuse_share(strip)
+        strip["albedo"] += (recolour(strip["albedo"], rng) - strip["albedo"]) * diffuse_share(strip["material"])
     light = regrade_light(strip["irradiance"], rng)
     strip["irradiance"] *= light
     strip["residual"] *= light
@@ -68,16 +75,10 @@ def _strip(layers: Layers, views: list[tuple[int, np.ndarray]], crop: np.ndarray
     return {name: np.vstack([view(values[at], *corner) for at, corner in views]) for name, values in layers.items()}
 
 
-def _diffuse_share(strip: Layers) -> np.ndarray:
-    return (1 - strip["material"][..., 1:2]) * (1 - strip["material"][..., 2:3])
-
-
 def _encoded(strip: Layers, frames: int, exposure: float) -> Clip:
-    irradiance = strip["irradiance"] * _diffuse_share(strip)
+    irradiance = strip["irradiance"] * diffuse_share(strip["material"])
     linear = strip["albedo"] * irradiance + strip["residual"]
-    sample = linear[::4, ::4]
-    bright = float(np.percentile(sample, 92))
-    gain = exposure * MID_GREY / (max(float(np.minimum(sample, bright).mean()), bright / 4) + 1e-4)
+    gain = exposure * MID_GREY / typical_level(linear)
     length = np.sqrt(3 * grey(np.square(strip["normal"])))
     picture = srgb.encode(linear * gain)
     passes = {
@@ -86,10 +87,7 @@ def _encoded(strip: Layers, frames: int, exposure: float) -> Clip:
         "material": strip["material"],
         "irradiance": srgb.encode(irradiance * gain),
     }
-    sky = {"albedo": picture, **SKY}
-    passes = {
-        name: np.where(length > 0.3, values, np.asarray(sky[name], np.float32)) for name, values in passes.items()
-    }
+    passes = with_sky(passes, picture, length > 0.3)
     return {
         name: rearrange(torch.from_numpy(values.clip(0, 1)), "(t h) w c -> t c h w", t=frames).contiguous()
         for name, values in {"rgb": picture, **passes}.items()

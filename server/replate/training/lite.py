@@ -15,9 +15,11 @@ from replate.engines.lite.network import Design, Network, load_network, save_hea
 from replate.engines.lite.settings import PATCH
 from replate.engines.lite.weights import HEAD_FILE, ensure_backbone, head_path
 from replate.errors import ReplateError
+from replate.files import written_whole
 from replate.passes import PASSES, Pass
 from replate.training.augment import load_frame, photograph
 from replate.training.dataset import Split, clip_length, clip_paths, read_recipe
+from replate.training.vrgbx.optimizer import as_matrix
 
 CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
 REPORT = "training.json"
@@ -112,11 +114,6 @@ def learning_rate_at(step: int, plan: Plan) -> float:
     return plan.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / 0.5)
 
 
-def as_matrix(kernels: Tensor) -> Tensor:
-    """A view of channels-last kernels, one to a row."""
-    return kernels.detach().permute(0, 2, 3, 1).view(len(kernels), -1)
-
-
 class Run:
     """The state of training, and its folder."""
 
@@ -171,9 +168,8 @@ class Run:
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "losses": self.losses,
         }
-        partial = self.folder / f"{CHECKPOINT}.partial"
-        torch.save({"version": CHECKPOINT_VERSION, "settings": self.settings, **state}, partial)
-        partial.replace(self.folder / CHECKPOINT)
+        with written_whole(self.folder / CHECKPOINT) as partial, partial.open("wb") as file:
+            torch.save({"version": CHECKPOINT_VERSION, "settings": self.settings, **state}, file)
         save_head(self.network, self.folder / HEAD_FILE)
 
 

@@ -42,6 +42,10 @@ class RendererSizes:
         return self.layers * tokens * (2 * linear + 4 * tokens * self.width)
 
 
+def window_tokens(size: tuple[int, int], frames: int) -> int:
+    return (frames // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
+
+
 def vae_base(shapes: Shapes) -> int:
     return shapes["encoder.conv1.weight"][0]
 

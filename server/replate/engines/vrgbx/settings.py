@@ -6,7 +6,7 @@ from replate.engines.protocol import EngineRequest, EngineSettings, Size
 from replate.engines.vrgbx.chosen import chosen_weights
 from replate.engines.vrgbx.folder import WeightsFolder
 from replate.engines.vrgbx.hardware import best_hardware
-from replate.engines.vrgbx.layout import FRAMES_PER_LATENT, PIXELS_PER_TOKEN
+from replate.engines.vrgbx.layout import PIXELS_PER_TOKEN, window_tokens
 from replate.engines.vrgbx.quality import call_count, step_count
 from replate.errors import ReplateError, UsageError
 
@@ -29,8 +29,7 @@ def settle(request: EngineRequest) -> EngineSettings:
     config = folder.config
     size = _checked(request.work_size) if request.work_size else work_size(request.plate_size, config.work_size)
     steps = request.steps or step_count(request.quality, config.steps)
-    tokens = (config.window // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
-    operations = folder.sizes.operations(tokens)
+    operations = folder.sizes.operations(window_tokens(size, config.window))
     hardware = best_hardware(config.dtype, operations, request.quality)
     calls = call_count(request.quality, steps, branches=1 if config.guidance == 1 else 2)
     seconds = calls * operations / OPERATIONS_PER_SECOND[hardware.device]

@@ -15,7 +15,7 @@ from torch import Tensor
 from replate.engines.protocol import RenderWindow, Size
 from replate.engines.vrgbx.conditioning import forward_condition, interleave, padded
 from replate.engines.vrgbx.folder import PROMPTS_FILE, RENDERER_FILES, read_config
-from replate.engines.vrgbx.layout import FRAMES_PER_LATENT, PIXELS_PER_TOKEN, Direction
+from replate.engines.vrgbx.layout import Direction, window_tokens
 from replate.engines.vrgbx.renderer import fold_prompt
 from replate.engines.vrgbx.sampling import Branch, denoise, seeded_noise
 from replate.errors import ReplateError
@@ -70,7 +70,8 @@ class Rendering(Task):
             target, condition = str(rng.choice(PASSES)), "rgb"
         else:
             target, condition = "rgb", "unkeyed" if rng.random() < self.method.key_dropout else "keyed"
-        sigma, timestep, weight = (values[level] for level in [rng.integers(LEVELS)] for values in self.levels)
+        level = rng.integers(LEVELS)
+        sigma, timestep, weight = (values[level] for values in self.levels)
         return {
             "clean": stored[target],
             "condition": stored[condition],
@@ -109,8 +110,7 @@ class Rendering(Task):
 
 
 def check_hardware(size: Size, window: int) -> None:
-    tokens = (window // FRAMES_PER_LATENT + 1) * size[0] * size[1] // PIXELS_PER_TOKEN**2
-    if tokens > MOST_CPU_TOKENS and not torch.cuda.is_available():
+    if window_tokens(size, window) > MOST_CPU_TOKENS and not torch.cuda.is_available():
         raise ReplateError(
             f"training on {window} frames of {size[0]}x{size[1]} needs a CUDA GPU, and torch finds none: "
             "use a machine with one, or make a trial with --size 96x64 --window 13"
