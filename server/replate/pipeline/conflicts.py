@@ -1,7 +1,6 @@
 """Which passes a key changes. A picture key is decomposed beside its plate frame, the same way, and compared."""
 
 from collections.abc import Collection
-from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from replate.imaging import Image, blur, brightness, grow, ramp, resize, size_of
 from replate.passes import PASSES, Pass
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.keys import Keys
+from replate.pipeline.memo import remembered
 from replate.pipeline.store import Arrays, entry_name
 from replate.pipeline.view import unit
 from replate.tracking.appearance import BLACK
@@ -21,8 +21,8 @@ SHARE_OF_LARGEST = 0.5
 class Conflicts:
     def __init__(self, keys: Keys) -> None:
         self.keys, self.work, self.decomposition = keys, keys.work, keys.decomposition
-        self._compared = lru_cache(maxsize=2)(self._fetch)
-        self.moves = lru_cache(maxsize=None)(self._moves)
+        self._compared = remembered(self._fetch, 2)
+        self.moves = remembered(self._moves, None)
 
     def changed(self, frame: int) -> tuple[Pass, ...]:
         if self.keys.specs[frame].passes:

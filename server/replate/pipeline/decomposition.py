@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from replate.imaging import Image, resize
 from replate.media import stored
 from replate.passes import DATA_PASSES, PASSES, Pass
 from replate.pipeline.enlarge import Enlarger
+from replate.pipeline.memo import remembered
 from replate.pipeline.plan import pass_grid
 from replate.pipeline.store import entry_name
 from replate.pipeline.work import Work, packed, to_tensor, unpacked
@@ -22,9 +22,9 @@ class Decomposition:
     def __init__(self, work: Work) -> None:
         self.work = work
         self.grid = pass_grid(work.job)
-        self._window_identity = lru_cache(maxsize=8)(self._identify)
-        self._step = lru_cache(maxsize=8)(self._measure_step)
-        self._pictures = lru_cache(maxsize=1)(self._read_window)
+        self._window_identity = remembered(self._identify, 8)
+        self._step = remembered(self._measure_step, 8)
+        self._pictures = remembered(self._read_window, 1)
 
     def model_copy(self, linear: Image) -> Image:
         return self.work.view.show(resize(linear, self.work.job.engine.work_size))

@@ -1,6 +1,5 @@
 """Prepared keys: the whole picture at each keyed frame, and its passes, with the missing side derived."""
 
-from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -9,6 +8,7 @@ from replate.imaging import Image, blur, grow, resize, size_of, strongest
 from replate.passes import DATA_PASSES, PASSES, Pass
 from replate.pipeline.decomposition import Decomposition, Passes
 from replate.pipeline.key_picture import Encoding, Underlay, whole_picture
+from replate.pipeline.memo import remembered
 from replate.pipeline.registration import Registration
 from replate.pipeline.sources import Source
 from replate.pipeline.store import Arrays, entry_name
@@ -24,9 +24,7 @@ class Keys:
     def __init__(self, work: Work, decomposition: Decomposition) -> None:
         self.work, self.decomposition = work, decomposition
         self.specs = {key.frame: key for key in work.spec.keys}
-        self.prepared = lru_cache(maxsize=1)(
-            lambda frame: work.store.fetch(self.name(frame), lambda: self._prepare(frame))
-        )
+        self.prepared = remembered(self._fetch, 1)
 
     def name(self, frame: int) -> str:
         work, spec = self.work, self.specs[frame]
@@ -95,6 +93,9 @@ class Keys:
             f"{key.name} differs faintly from all of frame {frame}, as lossy compression or another movie decoder "
             "leaves it, and all of that is taken as the edit: give a paint layer with alpha, or add --matte"
         ]
+
+    def _fetch(self, frame: int) -> Arrays:
+        return self.work.store.fetch(self.name(frame), lambda: self._prepare(frame))
 
     def _prepare(self, frame: int) -> Arrays:
         work, spec, plate = self.work, self.specs[frame], self.work.plate(frame)

@@ -1,7 +1,6 @@
 """Carry the keys' changes to one frame, and blend between keys."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from replate.imaging import Image, blur, ramp, resize, size_of, strongest, tripl
 from replate.passes import DATA_PASSES, Pass
 from replate.pipeline.conflicts import Conflicts
 from replate.pipeline.decomposition import Passes
+from replate.pipeline.memo import remembered
 from replate.pipeline.plan import written_passes
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.windows import key_shares
@@ -29,9 +29,9 @@ class Propagation:
     def __init__(self, conflicts: Conflicts, tracks: Tracks) -> None:
         self.conflicts, self.keys, self.work, self.tracks = conflicts, conflicts.keys, conflicts.work, tracks
         self.key_frames = self.work.job.key_frames
-        self._key_plate = lru_cache(maxsize=2)(lambda key: self.work.plate(key).rgb)
-        self.carrier = lru_cache(maxsize=2)(self._carrier)
-        self._pass_carriers = lru_cache(maxsize=2)(self._make_pass_carriers)
+        self._key_plate = remembered(self._read_key_plate, 2)
+        self.carrier = remembered(self._carrier, 2)
+        self._pass_carriers = remembered(self._make_pass_carriers, 2)
 
     def neighbours(self, frame: int) -> list[int]:
         return list(key_shares(self.key_frames, frame))
@@ -72,6 +72,9 @@ class Propagation:
                 ]
                 differences[name] = _blend(carried, [share for share, _ in reaching.values()]).difference
         return differences
+
+    def _read_key_plate(self, key: int) -> Image:
+        return self.work.plate(key).rgb
 
     def _carrier(self, key: int) -> Carrier | None:
         plate = self._key_plate(key)

@@ -52,7 +52,7 @@ class Runner:
 
     def close(self) -> None:
         if self._current:
-            self._current.close()
+            self._current.work.sources.close()
         self._current = None
 
     def _load(self, settings: EngineSettings) -> Engine:
@@ -82,19 +82,6 @@ class _JobRun:
         if task.stage != "publish" and self.job.scratch.is_dir():
             notes = {"stage": task.stage, "seconds": time.monotonic() - started, **asdict(work.notes)}
             write_text(self.job.scratch / "notes" / f"{name}.json", json.dumps(notes))
-
-    def close(self) -> None:
-        """Its parts cache frames by their own methods: cycles that Python would leave for hundreds of jobs."""
-        self.work.sources.close()
-        finisher = self.finisher
-        for part in (
-            finisher.decomposition,
-            finisher.tracks,
-            finisher.keys,
-            finisher.conflicts,
-            finisher.editor.propagation,
-        ):
-            vars(part).clear()
 
     def _inputs(self, _: Task) -> None:
         work = self.work

@@ -1,11 +1,10 @@
 """Stored tracks: one entry for each frame and key, each made from its neighbour on the key's side."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from replate.engines.protocol import OnProgress
 from replate.imaging import Image, resize
+from replate.pipeline.memo import remembered
 from replate.pipeline.store import entry_name
 from replate.pipeline.work import Work
 from replate.tracking.track import Track, guide_size
@@ -17,8 +16,8 @@ class Tracks:
         self.work = work
         self.size = guide_size(work.job.size)
         self._chains: dict[tuple[int, int], list[str]] = {}
-        self._guide = lru_cache(maxsize=2)(self._read_guide)
-        self._tracker = lru_cache(maxsize=2)(lambda key: Tracker(self._guide(key)))
+        self._guide = remembered(self._read_guide, 2)
+        self._tracker = remembered(self._make_tracker, 2)
 
     def small(self, plate: Image) -> Image:
         """The plate as the tracker sees it."""
@@ -50,6 +49,9 @@ class Tracks:
             tracker, previous = self._tracker(key), self._guide(at - step)
             track = tracker.step(self.get(key, at - step), previous, self._guide(at))
             self.work.store.put(self.name(key, at), track.pack())
+
+    def _make_tracker(self, key: int) -> Tracker:
+        return Tracker(self._guide(key))
 
     def _read_guide(self, frame: int) -> Guide:
         holdout = self.work.mask(self.work.spec.holdout, frame)
