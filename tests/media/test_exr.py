@@ -154,6 +154,32 @@ def test_a_matte_is_in_colour_and_alpha(tmp_path):
     assert_array_equal(read_matte(open_clip(str(tmp_path / "new"), kind="data"), 1), matte)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (1, 40), (3, 2), (16, 1), (33, 70), (100, 7)])
+@pytest.mark.parametrize("origin", [(0, 0), (-3, -21), (5, 9)])
+def test_a_zipped_mask_reads_like_one_that_the_library_compressed(tmp_path, size, origin):
+    source = write_image(tmp_path / "plate.exr", noise(*size), origin=origin, attributes={"smpte:TimeCode": TIMECODE})
+    like = first_frame(source)
+    mask = np.random.default_rng(0).random(like.rgb.shape[:2], np.float32)
+    mask[20:70], mask[70:] = 0, 1
+    for name in ("zip", "zips"):
+        write_frame(tmp_path / f"{name}.exr", {"matte": Layer(mask, None)}, like, compression=name)
+    [(ours, channels)], [(theirs, expected)] = (read_parts(tmp_path / f"{name}.exr") for name in ("zip", "zips"))
+    assert windows(ours) == windows(theirs) and ours.channelnames == theirs.channelnames
+    assert {a.name for a in theirs.extra_attribs if ours.getattribute(a.name) != a.value} <= {"compression", "DateTime"}
+    assert all(np.array_equal(channels[name], expected[name]) for name in "RGBA")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 1), (1, 1, 3), (4, 1, 3), (300, 700, 3)])
+def test_halves_are_rounded_as_numpy_rounds_them(shape):
+    random = np.random.default_rng(0)
+    halves = random.integers(0, 0x7BFF, shape, np.uint16)  # each value lies at, or midway between, two of these
+    low, high = (bits.view(np.float16).astype(np.float32) for bits in (halves, halves + 1))
+    pixels = (low + (high - low) * random.choice(np.float32([0, 0.4, 0.5, 0.6]), shape)) * random.choice([-1, 1], shape)
+    pixels = pixels.astype(np.float32)
+    pixels.flat[0] = -0.0
+    assert stored(pixels, False).tobytes() == pixels.astype(np.float16).astype(np.float32).tobytes()
+
+
 @pytest.mark.parametrize("float32", [False, True])
 def test_stored_predicts_the_file_and_nothing_overflows(tmp_path, float32):
     pixels = np.random.default_rng(0).normal(size=(12, 16, 3)).astype(np.float32) ** 9

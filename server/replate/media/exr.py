@@ -9,15 +9,16 @@ import OpenImageIO as oiio
 
 from replate.errors import ReplateError
 from replate.media.box import Box, place
+from replate.media.exr_mask import ONE_PIXEL, mask_file
 from replate.media.files import as_utf8, utf8_name, whole_or_absent
 from replate.media.frame import Frame, Metadata, Part
+from replate.media.halves import to_float, to_half
 from replate.media.image_file import exr_parts, has_last_rows
 from replate.media.space import DATA, Space, chromaticities_of, interop_id
 from replate.passes import PASSES
 
 LOSSLESS = ("zip", "zips", "piz", "rle", "none")
 COMPRESSIONS = (*LOSSLESS, "dwaa", "dwab")
-HALF_MAX = 65504.0
 EXR_TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
 
 
@@ -31,11 +32,11 @@ class Layer:
 
 def stored(pixels: np.ndarray, float32: bool) -> np.ndarray:
     """The values as they read back from a losslessly compressed file."""
-    return _narrowed(pixels, float32).astype(np.float32, copy=False)
+    return _narrowed(pixels, True) if float32 else to_float(to_half(pixels))
 
 
 def _narrowed(pixels: np.ndarray, float32: bool) -> np.ndarray:
-    return pixels.astype(np.float32, copy=False) if float32 else pixels.clip(-HALF_MAX, HALF_MAX).astype(np.float16)
+    return pixels.astype(np.float32, copy=False) if float32 else to_half(pixels)
 
 
 def write_frame(path: Path, layers: Mapping[str, Layer], like: Frame | None, *, compression: str = "zip") -> None:
@@ -47,10 +48,9 @@ def write_frame(path: Path, layers: Mapping[str, Layer], like: Frame | None, *, 
     if any(layer.pixels.shape[:2] != (canvas.height, canvas.width) for layer in layers.values()):
         raise ValueError(f"every layer must cover the canvas, {canvas}")
     parts = _lay_out(layers, like, canvas, compression)
-    shared = _shared_metadata(layers, like)
-    specs = [_spec(part, like.display if like else canvas, shared, named=len(parts) > 1) for part in parts]
+    write = _write_mask if _is_zipped_mask(parts) else _write
     with whole_or_absent(path) as partial:
-        _write(utf8_name(partial), parts, specs)
+        write(utf8_name(partial), parts, like.display if like else canvas, _shared_metadata(layers, like))
 
 
 def _lay_out(layers: Mapping[str, Layer], like: Frame | None, canvas: Box, compression: str) -> list[Part]:
@@ -173,7 +173,23 @@ def _interleaved(part: Part) -> np.ndarray:
     return np.stack(list(part.channels.values()), axis=-1)
 
 
-def _write(path: str, parts: list[Part], specs: list[oiio.ImageSpec]) -> None:
+def _is_zipped_mask(parts: list[Part]) -> bool:
+    channels = parts[0].channels
+    if len(parts) > 1 or list(channels) != list("RGBA") or parts[0].metadata["compression"][1] != "zip":
+        return False
+    return all(plane is channels["A"] for plane in channels.values()) and channels["A"].dtype == np.float16
+
+
+def _write_mask(path: str, parts: list[Part], display: Box, shared: Metadata) -> None:
+    """The library writes the header, for one pixel."""
+    (part,), file = parts, Path(path)
+    corners = {name: plane[:1, :1] for name, plane in part.channels.items()}
+    _write(path, [replace(part, window=ONE_PIXEL, channels=corners)], display, shared)
+    file.write_bytes(mask_file(file.read_bytes(), part.channels["A"], part.window))
+
+
+def _write(path: str, parts: list[Part], display: Box, shared: Metadata) -> None:
+    specs = [_spec(part, display, shared, named=len(parts) > 1) for part in parts]
     writer = oiio.ImageOutput.create("openexr")
     assert writer is not None
     written = writer.open(path, tuple(specs)) if len(specs) > 1 else writer.open(path, specs[0])

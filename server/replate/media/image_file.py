@@ -6,7 +6,6 @@ from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
 
-import cv2
 import numpy as np
 import OpenImageIO as oiio
 
@@ -15,13 +14,13 @@ from replate.media import channels, tags
 from replate.media.box import Box, check_size, too_large, upright
 from replate.media.files import damaged, require_content, utf8_name
 from replate.media.frame import Metadata, Part
+from replate.media.halves import to_float
 from replate.media.names import IMAGE_SUFFIXES
 from replate.media.space import Stated
 from replate.media.timecode import Timecode
 
 oiio.attribute("openexr:core", 0)  # the core reader refuses luminance-chroma files, and has no per-file switch
 
-HALF_TO_FLOAT = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # quicker than any cast
 ENDINGS = {"png": b"IEND\xaeB`\x82", "jpeg": b"\xff\xd9"}
 # Attributes that describe the source's storage or colour, and would be false or harmful on another file.
 STALE = {
@@ -166,7 +165,7 @@ class ImageFile:
         type_name = min(self._types) if self._types in ({"uint8"}, {"uint16"}, {"half"}) else "float"
         pixels = self._read(choice.part, first, stop, type_name)
         if type_name == "half":
-            pixels = cv2.LUT(pixels.view(np.uint16), HALF_TO_FLOAT).reshape(pixels.shape)
+            pixels = to_float(pixels)
         colour = [index - first for index in choice.colour * (3 // len(choice.colour))]
         values = pixels if colour == list(range(stop - first)) else pixels.take(colour, axis=2)
         return values, None if choice.alpha is None else np.ascontiguousarray(pixels[..., choice.alpha - first])
