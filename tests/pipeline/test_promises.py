@@ -232,7 +232,8 @@ def test_6_the_passes_rebuild_the_picture(kind, engine):
 def test_7_the_same_job_gives_the_same_pixels_whatever_is_stored(engine, monkeypatch):
     shot = Pan(post=True, grain=0.02)
     plate, keys, fields = shot.write(18), {2: red_key(shot, 1)}, {"passes": ["albedo"], **engine}
-    results = [edit(plate, keys, output=name, **fields) for name in ("cold", "warm")]
+    results = [edit(plate, keys, output="cold", **fields)]
+    results.append(edit(plate, keys, output="warm", frames=(16, 18), **fields))  # the same job would only be copied
     monkeypatch.setenv("REPLATE_HOME", "elsewhere")
     results.append(edit(plate, keys, output="preview", frames=(17, 17), **fields))
     for name in ("edit", "matte", "albedo"):

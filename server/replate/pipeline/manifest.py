@@ -21,11 +21,11 @@ def key_sources(job: Job, sources: Sources) -> Iterator[tuple[int, Pass | None, 
             yield key.frame, name, source
 
 
-def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = False) -> list[Path]:
-    """With `check`, their headers are checked too."""
+def uses(job: Job, sources: Sources, tasks: Sequence[Task]) -> list[tuple[str, Source, range]]:
+    """Each clip that the job reads, with the part that it plays and the frames that are read."""
     span, matte = _span(tasks), sources.mask(job.spec.matte)
     anchors = [task.frames[0] for task in tasks if task.stage == "render" and task.frames[0] not in job.key_frames]
-    uses: list[tuple[str, Source | None, range]] = [
+    found: list[tuple[str, Source | None, range]] = [
         ("plate", sources.plate, span),
         ("holdout", sources.mask(job.spec.holdout), _span([task for task in tasks if task.stage != "decompose"])),
         ("matte", matte, job.frame_range),
@@ -34,15 +34,19 @@ def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = 
     ]
     for frame, name, source in key_sources(job, sources):
         alone = range(frame, frame + 1)
-        uses += [("key", source, alone), ("plate", sources.plate, alone)]
+        found += [("key", source, alone), ("plate", sources.plate, alone)]
         if name:
-            uses += [("pass under the key", sources.painted_on(other), alone) for other in PASSES]
+            found += [("pass under the key", sources.painted_on(other), alone) for other in PASSES]
+    return [(role, used, frames) for role, used, frames in found if used]
+
+
+def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = False) -> list[Path]:
+    """With `check`, their headers are checked too."""
     files: dict[Path, None] = {}
-    for role, used, frames in uses:
-        if used:
-            if check:
-                used.check(frames, role)
-            files |= dict.fromkeys(used.path(frame) for frame in frames)
+    for role, used, frames in uses(job, sources, tasks):
+        if check:
+            used.check(frames, role)
+        files |= dict.fromkeys(used.path(frame) for frame in frames)
     return list(files)
 
 

@@ -1,7 +1,7 @@
 """`report.html`: one file that opens offline."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -46,6 +46,10 @@ def save_thumbnails(work: Work, frame: int, plate: Image, outputs: Mapping[str, 
         )
         with written_whole(_thumbnail(job, name, frame)) as partial:
             partial.write_bytes(encoded.tobytes())
+
+
+def thumbnails(job: Job, frames: Sequence[int]) -> list[Path]:
+    return [_thumbnail(job, name, f) for f in shown_frames(job) if f in frames for name in ("plate", *job.spec.outputs)]
 
 
 def report_page(job: Job, result: Result) -> str:

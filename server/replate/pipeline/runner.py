@@ -19,6 +19,7 @@ from replate.pipeline.manifest import files_read
 from replate.pipeline.plan import Task, plan
 from replate.pipeline.publish import is_published, publish, roll_back
 from replate.pipeline.record import copy_keys, is_recorded, record
+from replate.pipeline.reuse import Reuse
 from replate.pipeline.settle import check_again
 from replate.pipeline.store import Store
 from replate.pipeline.work import Notes, Work
@@ -70,6 +71,7 @@ class _JobRun:
         self.job, self.tasks = job, {task.name: task for task in plan(job)}
         self.work = Work(job, load_engine)
         self.finisher = Finisher(self.work)
+        self.reuse = Reuse(self.work, list(self.tasks.values()))
 
     def run(self, name: str, on_progress: OnProgress) -> None:
         if name not in self.tasks:
@@ -115,7 +117,7 @@ class _JobRun:
             self.finisher.redrawing.ensure(task.number, self.work.on_progress)
 
     def _finish(self, task: Task) -> None:
-        self.finisher.finish(task.frames)
+        self.reuse.finish(task.frames, self.finisher.finish)
 
     def _publish(self, _: Task) -> None:
         if not is_recorded(self.job):
