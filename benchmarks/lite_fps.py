@@ -27,7 +27,7 @@ DINOV2_SMALL = Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=1
 
 def frames_a_second(weights: Path, device: str, windows: int) -> float:
     engine, pictures = LiteEngine(weights, torch.device(device)), torch.rand(FRAMES, 3, HEIGHT, WIDTH)
-    engine.decompose(pictures[:2], PASSES, None, lambda _: None)
+    engine.decompose(1 - pictures[:2], PASSES, None, lambda _: None)
     seconds = [timed(lambda: engine.decompose(pictures, PASSES, None, lambda _: None)) for _ in range(windows)]
     return FRAMES / statistics.median(seconds)
 

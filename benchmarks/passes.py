@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 
 from replate.engines.lite import shading
+from replate.engines.lite.backbone import load_backbone
 from replate.engines.lite.decomposer import Decomposer
-from replate.engines.lite.network import load_backbone
 from replate.engines.lite.weights import ensure_backbone
 from replate.engines.precision import fast_precision
 

@@ -6,13 +6,17 @@ import sys
 import pytest
 import torch
 from safetensors.torch import save_file
+from transformers import Dinov2Config, Dinov2Model
 
 from replate import srgb
 from replate.engines.lite import settings, weights
+from replate.engines.lite.backbone import load_backbone
 from replate.engines.lite.decomposer import Decomposer
+from replate.engines.lite.network import Network, load_network
 from replate.engines.protocol import EngineRequest
 from replate.errors import ReplateError
 from replate.passes import PASSES
+from replate.pipeline.windows import PassGrid
 
 CPU = torch.device("cpu")
 
@@ -28,13 +32,44 @@ def test_any_size_gives_four_passes_that_do_not_depend_on_the_window(decompose, 
     pictures = torch.rand(3, 3, *size, generator=torch.Generator().manual_seed(0))
     pictures[0], pictures[1] = 0, 1
     progress = []
-    passes, alone = decompose(pictures, progress.append), decompose(pictures[2:])
+    passes = decompose(pictures, progress.append)
+    decompose(pictures / 2 + 0.1)  # so that no frame is remembered
+    alone = decompose(pictures[2:])
     assert progress == [1 / 3, 2 / 3, 1]
     for name in PASSES:
         assert passes[name].shape == pictures.shape and passes[name].dtype == torch.float32
         assert passes[name].min() >= 0 and (name == "irradiance" or passes[name].max() <= 1)
         assert torch.equal(passes[name][2:], alone[name])
     assert torch.allclose((2 * passes["normal"] - 1).norm(dim=1), torch.tensor(1.0), atol=1e-3)
+
+
+def test_the_frames_that_two_windows_share_are_run_once(decompose, monkeypatch):
+    runs, both_ways = [], Network.both_ways
+    monkeypatch.setattr(Network, "both_ways", lambda *given: runs.append(1) or both_ways(*given))
+    pictures, grid = torch.rand(20, 3, 14, 14), PassGrid(range(20), settings.WINDOW)
+    first, second = (decompose(pictures[list(grid.window(number))]) for number in (0, 1))
+    assert len(runs) == 20
+    assert torch.equal(first["normal"][-grid.overlap :], second["normal"][: grid.overlap])
+
+
+@torch.no_grad()
+def test_the_backbone_computes_what_transformers_does(tmp_path):
+    torch.manual_seed(0)
+    model = Dinov2Model(Dinov2Config(hidden_size=24, num_hidden_layers=2, num_attention_heads=2, image_size=56)).eval()
+    for parameter in model.parameters():
+        parameter.add_(0.2 * torch.randn_like(parameter))
+    model.save_pretrained(tmp_path)
+    pictures = torch.randn(2, 3, 42, 84)
+    expected = model(pictures, output_hidden_states=True).hidden_states
+    torch.testing.assert_close(load_backbone(tmp_path)(pictures), list(expected), atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_a_frozen_network_gives_the_same_passes():
+    network, picture = load_network(weights.head_path(), weights.ensure_backbone()), torch.rand(1, 3, 28, 42)
+    before = network(picture)
+    network.freeze()
+    torch.testing.assert_close(network(picture), before)
 
 
 @pytest.mark.parametrize("wide_area", [168 * 280, 126 * 210], ids=["one size", "two sizes"])

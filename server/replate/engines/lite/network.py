@@ -9,9 +9,8 @@ import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
-from transformers import Dinov2Model
-from transformers.utils import logging
 
+from replate.engines.lite.backbone import load_backbone
 from replate.engines.lite.lighting import diffuse_share
 from replate.engines.lite.settings import PATCH, WIDE_AREA, whole_patches
 from replate.engines.precision import fast_precision
@@ -51,7 +50,10 @@ class Adapted(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         if torch.is_grad_enabled():  # two thin products spare the gradient of a full matrix
             return self.base(tokens) + self.up(self.down(tokens))
-        return F.linear(tokens, torch.addmm(self.base.weight, self.up.weight, self.down.weight), self.base.bias)
+        return F.linear(tokens, self.merged_weight(), self.base.bias)
+
+    def merged_weight(self) -> Tensor:
+        return torch.addmm(self.base.weight, self.up.weight, self.down.weight)
 
 
 class Residual(nn.Sequential):
@@ -123,18 +125,17 @@ class Network(nn.Module):
         super().__init__()
         self.design = design
         self.backbone = load_backbone(backbone_folder).requires_grad_(False)
-        layers = self.backbone.encoder.layer
+        layers = self.backbone.layers
         layers = layers[len(layers) // 3 :]  # the first layers find edges and textures, and need no adapting
-        # Adapters are stored by position, since transformers renames these modules from time to time.
-        linears = [name for name, module in layers.named_modules() if isinstance(module, nn.Linear)]
-        adapters = [Adapted(layers.get_submodule(name), design.rank) for name in linears]
+        linears = {name: module for name, module in layers.named_modules() if isinstance(module, nn.Linear)}
+        adapters = [Adapted(linear, design.rank) for linear in linears.values()]
         for name, adapter in zip(linears, adapters, strict=True):
             layers.set_submodule(name, adapter)
         self.head = nn.ModuleDict(
             {
                 "down": nn.ModuleList(adapter.down for adapter in adapters),
                 "up": nn.ModuleList(adapter.up for adapter in adapters),
-                "decoder": Decoder(TAPS * self.backbone.config.hidden_size, design.width),
+                "decoder": Decoder(TAPS * self.backbone.width, design.width),
             }
         )
         self.head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -142,6 +143,18 @@ class Network(nn.Module):
     def forward(self, pictures: Tensor) -> dict[Pass, Tensor]:
         """(B,3,H,W) display-referred pictures, H and W multiples of PATCH, to encoded passes."""
         return to_passes(pictures, self.maps(pictures))
+
+    @torch.no_grad()
+    def freeze(self) -> None:
+        """For inference only: merge the adapters and round the weights once, and not for every picture."""
+        with fast_precision(self.backbone.summary.device) as precision:
+            for name, module in list(self.backbone.named_modules()):
+                if isinstance(module, Adapted):
+                    module.base.weight = nn.Parameter(module.merged_weight())
+                    self.backbone.set_submodule(name, module.base)
+            for module in self.modules():
+                if isinstance(module, nn.Linear | nn.Conv2d) and torch.is_autocast_enabled(precision.device):
+                    module.to(precision.fast_dtype)
 
     def both_ways(self, pictures: Tensor) -> dict[Pass, Tensor]:
         """The mean of the estimates from the pictures and from smaller mirror images, whose errors differ."""
@@ -155,22 +168,10 @@ class Network(nn.Module):
         batch, _, height, width = pictures.shape
         mean, deviation = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         with fast_precision(pictures.device):
-            states = self.backbone((pictures - mean) / deviation, output_hidden_states=True).hidden_states
+            states = self.backbone((pictures - mean) / deviation)
             taps = [states[(len(states) - 1) * (tap + 1) // TAPS][:, 1:] for tap in range(TAPS)]
             tokens = torch.cat([F.layer_norm(tap, tap.shape[-1:]) for tap in taps], -1)
             return self.head["decoder"](pictures, tokens.view(batch, height // PATCH, width // PATCH, -1).movedim(3, 1))
-
-
-def load_backbone(folder: Path) -> Dinov2Model:
-    logging.disable_progress_bar()
-    try:
-        return Dinov2Model.from_pretrained(
-            folder, local_files_only=True, use_safetensors=True, attn_implementation="eager"
-        )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise ReplateError(
-            f"the backbone in {folder} is damaged or is not DINOv2; delete it and fetch it again"
-        ) from error
 
 
 def save_head(network: Network, path: Path) -> None:
