@@ -1,5 +1,6 @@
 """Small operations on float32 images, (H,W) or (H,W,C)."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ Size = tuple[int, int]  # width, height
 # Nearly flat weights: a saturated blue surface has shading too, and Rec.709 luminance would read it from noise.
 BRIGHTNESS = np.array([0.3, 0.45, 0.25], np.float32)
 REMAP_ROW = 1024  # OpenCV's remap takes no side longer than 32,767
+CACHED_PIXELS = 32_768
 
 
 def size_of(image: Image) -> Size:
@@ -24,6 +26,14 @@ def resize(image: Image, size: Size, enlarge: int = cv2.INTER_LINEAR) -> Image:
         return image
     shrinks = size[0] * size[1] < image.shape[0] * image.shape[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else enlarge)
+
+
+def by_rows(per_pixel: Callable[[Image], Image], image: Image) -> Image:
+    """A function that keeps the shape and type, a few rows at a time, so that its steps stay in the CPU's cache."""
+    done, rows = np.empty(image.shape, image.dtype), max(CACHED_PIXELS // image.shape[1], 1)
+    for top in range(0, len(image), rows):
+        done[top : top + rows] = per_pixel(image[top : top + rows])
+    return done
 
 
 def brightness(rgb: Image) -> Image:

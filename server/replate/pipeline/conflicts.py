@@ -49,11 +49,13 @@ class Conflicts:
         compared = self._compared(frame)
         return {name: compared[name] for name in self.changed(frame) if name in compared}
 
-    def at_full_size(self, frame: int, plate: Image, before: Passes) -> dict[Pass, tuple[Image, Image]]:
-        """The changed passes before and after. Those of a picture key are derived from the plate's, `before`."""
+    def at_full_size(self, frame: int, plate: Image, names: Collection[Pass]) -> dict[Pass, tuple[Image, Image]]:
+        """The changed passes before and after. A picture key's, among `names`, are derived from the plate's."""
         if self.keys.specs[frame].passes:
             return self.keys.painted(frame)
         picture, changed, black = self.keys.picture(frame), self.changed(frame), BLACK / self.work.view.exposure / 4
+        wanted = [name for name in names if name in ("albedo", "irradiance", *changed)]
+        before = self.decomposition.at_full_size(frame, plate, wanted)
         ratio = (np.maximum(picture, 0) + black) / (np.maximum(plate, 0) + black)
         light = resize(self._light_share(frame, changed), size_of(plate))[..., None]
         touched = (strongest(np.abs(picture - plate)) > 0)[..., None]
@@ -63,14 +65,12 @@ class Conflicts:
                 now = (was + np.float32(BLACK / 4) * (name == "albedo")) * (
                     ratio ** (light if name == "irradiance" else 1 - light) - 1
                 ) + was
-            elif name in changed:
+            else:
                 compared = self._compared(frame)
                 now = was + resize(compared[name] - compared[f"{name}.before"], size_of(plate)) * (
                     2 if name == "normal" else 1
                 )
                 now = unit(now) if name == "normal" else now.clip(0, 1)
-            else:
-                continue
             after[name] = np.where(touched, now, was)
         return {name: (before[name], now) for name, now in after.items()}
 
@@ -108,7 +108,7 @@ class Conflicts:
         return self.work.store.fetch(name, lambda: self._compare(frame))
 
     def _compare(self, frame: int) -> Arrays:
-        before, after = map(self.decomposition.model_copy, (self.work.plate(frame).rgb, self.keys.picture(frame)))
+        before, after = map(self.decomposition.model_copy, (self.keys.plate(frame).rgb, self.keys.picture(frame)))
         difference = strongest(np.abs(after - before))
         arrays = {"weight": blur(grow(difference, 1), 1.0) * (difference > 0)}
         if difference.any():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from replate.engines.protocol import OnProgress
-from replate.imaging import Image, resize
+from replate.imaging import Image, by_rows, resize
 from replate.media import stored
 from replate.passes import DATA_PASSES, PASSES, Pass
 from replate.pipeline.enlarge import Enlarger
@@ -68,9 +68,13 @@ class Decomposition:
         view, float32 = self.work.view, self.work.sources.plate.clip.needs_float
         if not passes:
             return {}
-        enlarger = Enlarger(view.show(plate), self.work.job.engine.work_size)
-        shown = ((name, enlarger.enlarge(self.levelled(frame, name), name == "albedo")) for name in passes)
-        return {name: stored(view.unshow_pass(name, pixels), float32) for name, pixels in shown}  # one at a time
+        enlarger = Enlarger(by_rows(view.show, plate), self.work.job.engine.work_size)
+
+        def written(name: Pass) -> Image:
+            shown = enlarger.enlarge(self.levelled(frame, name), name == "albedo")
+            return by_rows(lambda rows: stored(view.unshow_pass(name, rows), float32), shown)
+
+        return {name: written(name) for name in passes}
 
     def of_still(self, picture: Image, passes: Sequence[Pass] = PASSES) -> Passes:
         """One model copy on its own, such as a key, or the plate's frame that every later key is compared with."""

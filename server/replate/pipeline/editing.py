@@ -1,10 +1,13 @@
 """The finish step of an edit: only the change reaches the plate, and only inside its region."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from replate.imaging import Image, resize, size_of, strongest, tripled
+from replate.passes import Pass
 from replate.pipeline.absorb import absorb
 from replate.pipeline.decomposition import Passes
 from replate.pipeline.propagation import Propagation, Sights
@@ -32,7 +35,6 @@ class Edited:
     matte: Image
     seen: Image  # (h,w) at the tracking size: a key shows this point
     area: Area  # the matte is 0 outside it
-    sights: Sights
 
     @property
     def confidence(self) -> Image:
@@ -46,8 +48,8 @@ class Editor:
     def __init__(self, propagation: Propagation) -> None:
         self.propagation, self.work, self.keys = propagation, propagation.work, propagation.keys
 
-    def edit(self, frame: int, plate: Image, drawn: Drawn | None) -> Edited:
-        sights = self.propagation.sights(frame, plate)
+    def edit(self, frame: int, plate: Image, drawn: Drawn | None, sights: Sights | None = None) -> Edited:
+        sights = self.propagation.sights(frame, plate) if sights is None else sights
         if frame in self.keys.specs:
             carrier, picture = self.propagation.carrier(frame), self.keys.picture(frame).copy()
             matte = (
@@ -68,16 +70,25 @@ class Editor:
             np.copyto(after, before + weight * (after - before), where=weight != 1)
             covered *= limit[area]
         np.maximum(covered.clip(0, 1), strongest(after != before) * np.float32(FAINTEST_COVERAGE), out=covered)
-        return Edited(picture, matte, seen, area, sights)
+        return Edited(picture, matte, seen, area)
 
-    def edit_passes(self, frame: int, sights: Sights, passes: Passes) -> Passes:
-        limit, edited = self.limit(frame), dict(passes)
-        for name, difference in self.propagation.pass_differences(sights, passes).items():
-            difference = difference if limit is None else difference * limit[..., None]
-            moved = passes[name] + difference
-            tidy = unit(moved) if name == "normal" else moved.clip(0, 1 if name == "material" else None)
-            edited[name] = np.where(strongest(difference != 0)[..., None], tidy, passes[name])
-        return edited
+    def passes(self, frame: int, plate: Image, sights: Sights, names: Sequence[Pass]) -> Passes:
+        self.propagation.prepare(frame)
+        passes, limit = self.keys.decomposition.at_full_size(frame, plate, names), self.limit(frame)
+        for name, pixels in passes.items():
+            self._edit_pass(name, pixels, sights, limit)
+        return passes
+
+    def _edit_pass(self, name: Pass, pixels: Image, sights: Sights, limit: Image | None) -> None:
+        """In place, since each is 100 MB at 4K."""
+        if carried := self.propagation.one_pass(name, pixels, sights):
+            before, difference = pixels[carried.area], carried.difference[carried.area]
+            if limit is not None:
+                difference *= tripled(limit[carried.area])
+            changed = strongest(difference != 0)
+            moved = np.add(before, difference, out=difference)
+            tidy = unit(moved) if name == "normal" else moved.clip(0, 1 if name == "material" else None, out=moved)
+            cv2.copyTo(tidy, changed.view(np.uint8), before)
 
     def limit(self, frame: int) -> Image | None:
         matte, holdout = (self.work.mask(path, frame) for path in (self.work.spec.matte, self.work.spec.holdout))

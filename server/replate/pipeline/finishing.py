@@ -76,16 +76,14 @@ class Finisher:
             return {"render": self.rendering.at_full_size(frame, plate)}
         if self.spec.kind == "decompose":
             return self._with_residual(plate.rgb, self.decomposition.at_full_size(frame, plate.rgb, self.passes))
-        if self.passes:  # the keys first, so that their working memory is free before this frame's passes are made
-            self.editor.propagation.prepare(frame)
+        sights = self.editor.propagation.sights(frame, plate.rgb)
+        passes = self.editor.passes(frame, plate.rgb, sights, self.passes) if self.passes else {}
         redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
-        edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None)
+        edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None, sights)
         confidence = edited.confidence
         guessed = 1 - cv2.mean(confidence)[0]
         self.work.notes.guessed[frame] = guessed
         self.work.notes.confidence[frame] = round(1 - guessed / max(cv2.mean(edited.matte)[0], 1e-9), 3)
-        passes = self.decomposition.at_full_size(frame, plate.rgb, self.passes)
-        passes = self.editor.edit_passes(frame, edited.sights, passes) if passes else {}
         return {"edit": edited.picture, "matte": edited.matte, "confidence": confidence} | self._with_residual(
             edited.picture, passes
         )

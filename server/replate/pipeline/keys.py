@@ -24,6 +24,7 @@ class Keys:
     def __init__(self, work: Work, decomposition: Decomposition) -> None:
         self.work, self.decomposition = work, decomposition
         self.specs = {key.frame: key for key in work.spec.keys}
+        self.plate = remembered(work.plate, 2)  # under a key
         self.prepared = remembered(self._fetch, 1)
 
     def name(self, frame: int) -> str:
@@ -85,7 +86,7 @@ class Keys:
         key, plate, view = self._files(frame).get(None), self.work.sources.plate, self.work.view
         if key is None or key.clip.bits or self.work.spec.matte or not (key.clip.lossy or plate.clip.lossy):
             return []
-        before, after = (picture[::4, ::4].copy() for picture in (self.work.plate(frame).rgb, self.picture(frame)))
+        before, after = (picture[::4, ::4].copy() for picture in (self.plate(frame).rgb, self.picture(frame)))
         faint = np.median(strongest(np.abs(view.show(after) - view.show(before)))) < FAINT
         if not faint or strongest(before != after).mean() <= EVERYWHERE:
             return []
@@ -98,7 +99,7 @@ class Keys:
         return self.work.store.fetch(self.name(frame), lambda: self._prepare(frame))
 
     def _prepare(self, frame: int) -> Arrays:
-        work, spec, plate = self.work, self.specs[frame], self.work.plate(frame)
+        work, spec, plate = self.work, self.specs[frame], self.plate(frame)
         arrays = {"picture": plate.rgb, "registration": np.zeros(2)}
         files = self._files(frame)
         bad_pixels, transparent = dict.fromkeys(files, 0), dict.fromkeys(files, False)

@@ -7,7 +7,6 @@ import numpy as np
 from replate.imaging import Image, blur, ramp, resize, size_of, strongest, tripled
 from replate.passes import DATA_PASSES, Pass
 from replate.pipeline.conflicts import Conflicts
-from replate.pipeline.decomposition import Passes
 from replate.pipeline.memo import remembered
 from replate.pipeline.plan import written_passes
 from replate.pipeline.tracks import Tracks
@@ -29,7 +28,6 @@ class Propagation:
     def __init__(self, conflicts: Conflicts, tracks: Tracks) -> None:
         self.conflicts, self.keys, self.work, self.tracks = conflicts, conflicts.keys, conflicts.work, tracks
         self.key_frames = self.work.job.key_frames
-        self._key_plate = remembered(self._read_key_plate, 2)
         self.carrier = remembered(self._carrier, 2)
         self._pass_carriers = remembered(self._make_pass_carriers, 2)
 
@@ -58,34 +56,32 @@ class Propagation:
         return _blend(carried, [share for share, _ in reaching.values()])
 
     def prepare(self, frame: int) -> None:
+        """The keys' changes, with their working memory freed before the frame's own passes are made."""
+        self.tracks.rest()
         for key in self.neighbours(frame):
             self.carrier(key)
             self._pass_carriers(key)
+        self.keys.prepared.cache_clear()
 
-    def pass_differences(self, reaching: Sights, passes: Passes) -> Passes:
-        differences = {}
-        for name, pixels in passes.items():
-            if any(name in self._pass_carriers(key) for key in reaching):
-                values = _positive(name, pixels)
-                carried = [
-                    _carry(self._pass_carriers(key).get(name), values, sight) for key, (_, sight) in reaching.items()
-                ]
-                differences[name] = _blend(carried, [share for share, _ in reaching.values()]).difference
-        return differences
-
-    def _read_key_plate(self, key: int) -> Image:
-        return self.work.plate(key).rgb
+    def one_pass(self, name: Pass, pixels: Image, reaching: Sights) -> Carried | None:
+        """None if no key changes it."""
+        carriers = {key: self._pass_carriers(key).get(name) for key in reaching}
+        if not any(carriers.values()):
+            return None
+        values = _positive(name, pixels)
+        carried = [_carry(carriers[key], values, sight) for key, (_, sight) in reaching.items()]
+        return _blend(carried, [share for share, _ in reaching.values()])
 
     def _carrier(self, key: int) -> Carrier | None:
-        plate = self._key_plate(key)
+        plate = self.keys.plate(key).rgb
         is_light = set(self.keys.painted(key)) == {"irradiance"} or self.work.spec.changed == ("irradiance",)
         return self._carrier_of(Change.between(plate, self.keys.picture(key), self.work.view.exposure), plate, is_light)
 
     def _make_pass_carriers(self, key: int) -> dict[Pass, Carrier]:
-        plate = self._key_plate(key)
-        before = self.keys.decomposition.at_full_size(key, plate, written_passes(self.work.job))
-        carriers = {}
-        for name, (was, now) in self.conflicts.at_full_size(key, plate, before).items():
+        plate = self.keys.plate(key).rgb
+        carriers, changed = {}, self.conflicts.at_full_size(key, plate, written_passes(self.work.job))
+        while changed:  # each is let go once it is used
+            name, (was, now) = changed.popitem()
             exposure = self.work.view.exposure if name == "irradiance" else 1.0
             change = Change.between(_positive(name, was), _positive(name, now), exposure)
             if carrier := self._carrier_of(change, plate, name == "irradiance"):

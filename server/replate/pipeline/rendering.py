@@ -1,9 +1,11 @@
 """X→RGB from passes that the user supplies."""
 
+from functools import partial
+
 import numpy as np
 
 from replate.engines.protocol import RenderWindow, WindowKey
-from replate.imaging import Image, resize
+from replate.imaging import Image, by_rows, resize
 from replate.media import Frame, convert
 from replate.passes import PASSES, Pass
 from replate.pipeline.canvas import fitted
@@ -48,9 +50,10 @@ class Rendering(Drawing):
         """Scene-linear, with the detail of the albedo pass, which is the first wherever it is given."""
         view, picture = self.work.view, self.picture(frame)
         if "albedo" not in self.passes:
-            return view.unshow(resize(picture, self.work.job.size))
-        enlarger = Enlarger(view.show_pass("albedo", first_pass.rgb), self.work.job.engine.work_size)
-        return view.unshow_pass("irradiance", enlarger.enlarge(picture, textured=True))  # light may pass white
+            return by_rows(view.unshow, resize(picture, self.work.job.size))
+        enlarger = Enlarger(by_rows(partial(view.show_pass, "albedo"), first_pass.rgb), self.work.job.engine.work_size)
+        unshow = partial(view.unshow_pass, "irradiance")  # light may pass white
+        return by_rows(unshow, enlarger.enlarge(picture, textured=True))
 
     def _reads(self, number: int) -> list[tuple[str, int]]:
         """The source and frame of each picture that a window is made from."""

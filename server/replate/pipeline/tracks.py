@@ -50,6 +50,11 @@ class Tracks:
             track = tracker.step(self.get(key, at - step), previous, self._guide(at))
             self.work.store.put(self.name(key, at), track.pack())
 
+    def rest(self) -> None:
+        """Free the frames that it keeps for the next step."""
+        self._guide.cache_clear()
+        self._tracker.cache_clear()
+
     def _make_tracker(self, key: int) -> Tracker:
         return Tracker(self._guide(key))
 
