@@ -6,11 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from pipeline.shots import Pan, read, refusal, spec, write
 from replate import engines, pipeline
 from replate.errors import Cancelled, ReplateError
-from replate.pipeline import backlog
+from replate.pipeline import backlog, runner
 from replate.pipeline.backlog import Backlog
 from replate.pipeline.store import Store
 from replate.pipeline.tracks import Tracks
@@ -37,9 +38,9 @@ def threads(monkeypatch):
     """The thread of each task that was run."""
     seen, run = {}, pipeline.Runner.run
 
-    def noted(runner, job, name, on_progress):
+    def noted(self, job, name, on_progress):
         seen[name] = threading.current_thread()
-        run(runner, job, name, on_progress)
+        run(self, job, name, on_progress)
 
     monkeypatch.setattr(pipeline.Runner, "run", noted)
     return seen
@@ -57,6 +58,14 @@ def test_helpers_share_the_work_and_change_no_pixel(shot, threads):
     assert shared.confidence == alone.confidence
     for frame in range(1, 37):
         assert np.array_equal(read(shared, "edit", frame), read(alone, "edit", frame))
+
+
+def test_numpys_blas_threads_leave_the_cores_to_the_lanes():
+    blas = ThreadpoolController().select(prefix="libscipy_openblas")
+    with blas.limit(limits=2):
+        runner._quieten_numpy.cache_clear()
+        pipeline.Runner()
+        assert [library["num_threads"] for library in blas.info()] == [1]
 
 
 def test_the_model_goes_first_while_a_helper_tracks(shot):

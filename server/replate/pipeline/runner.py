@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
+
+from threadpoolctl import ThreadpoolController
 
 from replate import engines
 from replate.engines.protocol import Engine, EngineSettings, OnProgress
@@ -30,6 +32,7 @@ class Runner:
 
     def __init__(self, gpu: int | None = 0) -> None:
         """With None it is a helper, which loads no engine."""
+        _quieten_numpy()
         self._gpu = gpu
         self._engine: tuple[tuple[object, ...], Engine] | None = None
         self._current: _JobRun | None = None
@@ -64,6 +67,12 @@ class Runner:
             self._engine = None  # free the old one's memory first
             self._engine = wanted, engines.load(settings, self._gpu)
         return self._engine[1]
+
+
+@cache
+def _quieten_numpy() -> None:
+    """Its products here are small, and after each its BLAS threads would spin on the cores that lanes need."""
+    ThreadpoolController().select(prefix="libscipy_openblas").limit(limits=1)
 
 
 class _JobRun:
