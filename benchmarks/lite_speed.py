@@ -2,11 +2,12 @@
 
     python benchmarks/lite_speed.py [--size 1920x1080] [--frames 24] [--server] [--jobs edit,relight,decompose]
 
-Times are wall-clock, without Python's start-up.
+Times are wall-clock, without Python's start-up. `--jobs heaviest` is the job that takes the most memory.
 """
 
 import argparse
 import resource
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -15,6 +16,7 @@ from pan import floor, lite_job, write_shot
 from timing import parse_size, print_table, scratch_home, timed
 
 from replate import Client, pipeline
+from replate.passes import OUTPUT_PASSES
 from replate.service import local_server
 from replate.spec import JobSpec
 
@@ -29,13 +31,20 @@ def rows(count: int, jobs: list[str], execute: Callable[[JobSpec], object]) -> I
     if "edit" in jobs:
         yield row("First edit", one, lite_job("first", "paint"))
         yield row("Second edit at the same frame", one, lite_job("second", "letters"))
+        yield row("The same edit again", one, lite_job("repeat", "letters"))
         yield row("Previewing the last frame", one, lite_job("preview", "letters", frames=(count, count)))
     if "relight" in jobs:
         yield row("Relighting the whole frame", one, lite_job("relight", "light"))
+        yield row("Previewing a new key that relights the frame", one, lite_job("new", "warm", frames=(count, count)))
     if "decompose" in jobs:
         five = floor(5)
         yield row("`decompose`, against five outputs", five, lite_job("passes"))
+        shutil.rmtree("passes")  # or its frames would be copied
         yield row("The same again, with passes stored", five, lite_job("again"))
+    if "heaviest" in jobs:
+        keys = [{"frame": 1, "picture": "light.exr"}, {"frame": count, "picture": "dusk.exr"}]
+        spec = lite_job("heaviest", "light", keys=keys, passes=OUTPUT_PASSES)
+        yield row("Relighting between two keys, with every pass", one, spec)
 
 
 def main() -> None:

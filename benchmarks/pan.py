@@ -51,6 +51,7 @@ def save_keys(surface: Image, size: Size) -> None:
         "paint": painted,
         "letters": np.where(letters[..., None] > 127, np.float32(0.7), painted),
         "light": surface * np.array([1.3, 1, 0.6], np.float32),
+        "warm": surface * np.array([1.4, 1.1, 0.7], np.float32),
     }
     for name, look in looks.items():
         save(f"{name}.exr", shoot(look, size, 0))
@@ -61,6 +62,7 @@ def write_shot(size: Size, count: int, seed: int = 0) -> None:
     for index in range(count):
         save(f"plate/plate.{index + 1:04d}.exr", shoot(surface, size, index))
     save_keys(surface, size)
+    save("dusk.exr", shoot(surface * np.array([0.7, 1, 1.4], np.float32), size, count - 1))
 
 
 def floor(copies: int) -> float:
@@ -80,4 +82,4 @@ def lite_job(output: str, look: str | None = None, **fields: object) -> JobSpec:
     """An edit from the key with this look, or without one a decomposition."""
     edit = {"kind": "edit", "keys": [{"frame": 1, "picture": f"{look}.exr"}], "key_colorspace": "ACEScg"}
     given = edit if look else {"kind": "decompose"}
-    return JobSpec.create(plate="plate", output=output, engine="lite", colorspace="ACEScg", **given, **fields)
+    return JobSpec.create(plate="plate", output=output, engine="lite", colorspace="ACEScg", **given | fields)
