@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.shots import PURPLE, Pan, edit, read, write, write_sequence
+from pipeline.shots import PURPLE, Pan, edit, read, spec, write, write_sequence
+from replate import pipeline
+from replate.errors import ReplateError
 from replate.pipeline.finishing import Finisher
 
 SHOT = Pan(width=48, height=32, speed=1)
@@ -58,6 +60,16 @@ def test_an_altered_frame_is_made_again(job, finished, harm):
     finished.clear()
     assert np.array_equal(read(edit(*job, output="again"), "edit", 17), expected)
     assert finished == [16, 17]
+
+
+def test_a_frame_replaced_while_a_job_copies_fails_it(job):
+    def replace(progress):
+        if progress.stage == "finish":
+            write("plate/plate.0017.exr", SHOT.frame(0))
+
+    edit(*job)
+    with pytest.raises(ReplateError, match=r"0017\.exr was changed"):
+        pipeline.run(pipeline.settle(spec("edit", *job, output="again")), replace)
 
 
 def test_any_earlier_result_will_do(job, finished):

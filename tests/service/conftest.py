@@ -11,6 +11,14 @@ def server(tmp_path_factory, private_settings):
         yield server
 
 
+@pytest.fixture(autouse=True)
+def nothing_left_to_copy(tmp_path):
+    """A repeated job copies an earlier result, too quickly for a test to catch it at work."""
+    yield
+    for path in tmp_path.rglob("*.exr"):
+        path.unlink()
+
+
 @pytest.fixture
 def client(server):
     with server.client() as client:

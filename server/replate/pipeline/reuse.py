@@ -53,6 +53,8 @@ class Reuse:
         return pictures, {"files": listed, "folders": [], "notes": asdict(self.work.notes)}
 
     def _restore(self, frames: Sequence[int], entry: Arrays, notes: dict[str, Any]) -> None:
+        for frame in frames:
+            self.work.manifest.verify(self.work.sources.plate.path(frame))
         self.work.notes = Notes(**notes)
         for path in thumbnails(self.job, frames):
             with written_whole(path) as partial:
