@@ -154,19 +154,19 @@ def test_a_matte_is_in_colour_and_alpha(tmp_path):
     assert_array_equal(read_matte(open_clip(str(tmp_path / "new"), kind="data"), 1), matte)
 
 
-@pytest.mark.parametrize("size", [(1, 1), (1, 40), (3, 2), (16, 1), (33, 70), (100, 7)])
-@pytest.mark.parametrize("origin", [(0, 0), (-3, -21), (5, 9)])
-def test_a_zipped_mask_reads_like_one_that_the_library_compressed(tmp_path, size, origin):
-    source = write_image(tmp_path / "plate.exr", noise(*size), origin=origin, attributes={"smpte:TimeCode": TIMECODE})
-    like = first_frame(source)
+@pytest.mark.parametrize("size", [(1, 1), (3, 2), (33, 70)])
+@pytest.mark.parametrize("origin", [(0, 0), (-3, -21)])
+@pytest.mark.parametrize("compression", ["zip", "rle", "dwaa"])
+def test_a_mask_has_the_header_of_any_other_data(tmp_path, size, origin, compression):
+    attributes = {"smpte:TimeCode": TIMECODE, "PixelAspectRatio": 2.0}
+    like = first_frame(write_image(tmp_path / "plate.exr", noise(*size), origin=origin, attributes=attributes))
     mask = np.random.default_rng(0).random(like.rgb.shape[:2], np.float32)
-    mask[20:70], mask[70:] = 0, 1
-    for name in ("zip", "zips"):
-        write_frame(tmp_path / f"{name}.exr", {"matte": Layer(mask, None)}, like, compression=name)
-    [(ours, channels)], [(theirs, expected)] = (read_parts(tmp_path / f"{name}.exr") for name in ("zip", "zips"))
-    assert windows(ours) == windows(theirs) and ours.channelnames == theirs.channelnames
-    assert {a.name for a in theirs.extra_attribs if ours.getattribute(a.name) != a.value} <= {"compression", "DateTime"}
-    assert all(np.array_equal(channels[name], expected[name]) for name in "RGBA")
+    for name, pixels in (("matte", mask), ("material", np.dstack([mask] * 3))):
+        write_frame(tmp_path / f"{name}.exr", {name: Layer(pixels, None)}, like, compression=compression)
+    [(ours, channels)], [(other, expected)] = (read_parts(tmp_path / f"{name}.exr") for name in ("matte", "material"))
+    assert windows(ours) == windows(other)
+    assert {a.name for a in other.extra_attribs if ours.getattribute(a.name) != a.value} <= {"DateTime"}
+    assert all(np.array_equal(channels[name], expected["R"]) for name in "RGBA")
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 1), (1, 1, 3), (4, 1, 3), (300, 700, 3)])

@@ -1,15 +1,16 @@
 """Writes frames as OpenEXR files that Nuke and Blender read."""
 
+import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import OpenEXR
 import OpenImageIO as oiio
 
 from replate.errors import ReplateError
 from replate.media.box import Box, place
-from replate.media.exr_mask import ONE_PIXEL, mask_file
 from replate.media.files import as_utf8, utf8_name, whole_or_absent
 from replate.media.frame import Frame, Metadata, Part
 from replate.media.halves import to_float, to_half
@@ -48,7 +49,7 @@ def write_frame(path: Path, layers: Mapping[str, Layer], like: Frame | None, *, 
     if any(layer.pixels.shape[:2] != (canvas.height, canvas.width) for layer in layers.values()):
         raise ValueError(f"every layer must cover the canvas, {canvas}")
     parts = _lay_out(layers, like, canvas, compression)
-    write = _write_mask if _is_zipped_mask(parts) else _write
+    write = _write_mask if _is_mask(parts) else _write
     with whole_or_absent(path) as partial:
         write(utf8_name(partial), parts, like.display if like else canvas, _shared_metadata(layers, like))
 
@@ -173,19 +174,21 @@ def _interleaved(part: Part) -> np.ndarray:
     return np.stack(list(part.channels.values()), axis=-1)
 
 
-def _is_zipped_mask(parts: list[Part]) -> bool:
+def _is_mask(parts: list[Part]) -> bool:
     channels = parts[0].channels
-    if len(parts) > 1 or list(channels) != list("RGBA") or parts[0].metadata["compression"][1] != "zip":
-        return False
-    return all(plane is channels["A"] for plane in channels.values()) and channels["A"].dtype == np.float16
+    return len(parts) == 1 and list(channels) == list("RGBA") and channels["R"] is channels["A"]
 
 
 def _write_mask(path: str, parts: list[Part], display: Box, shared: Metadata) -> None:
-    """The library writes the header, for one pixel."""
-    (part,), file = parts, Path(path)
+    """OpenEXR takes the one plane as it is, in half the time. The header is that of the same part with one pixel."""
+    (part,), file, packed = parts, Path(path), io.BytesIO()
     corners = {name: plane[:1, :1] for name, plane in part.channels.items()}
-    _write(path, [replace(part, window=ONE_PIXEL, channels=corners)], display, shared)
-    file.write_bytes(mask_file(file.read_bytes(), part.channels["A"], part.window))
+    _write(path, [replace(part, window=Box(0, 0, 1, 1), channels=corners)], display, shared)
+    header, window = dict(OpenEXR.File(io.BytesIO(file.read_bytes()), header_only=True).header()), part.window
+    del header["channels"]
+    header["dataWindow"] = (window.x, window.y), (window.right - 1, window.bottom - 1)
+    OpenEXR.File(header, dict.fromkeys("RGBA", np.ascontiguousarray(part.channels["A"]))).write(packed)
+    file.write_bytes(packed.getbuffer())
 
 
 def _write(path: str, parts: list[Part], display: Box, shared: Metadata) -> None:
