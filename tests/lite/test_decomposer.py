@@ -53,7 +53,7 @@ def test_the_frames_that_two_windows_share_are_run_once(decompose, monkeypatch):
 
 
 @torch.no_grad()
-def test_the_backbone_computes_what_transformers_does(tmp_path):
+def test_attending_head_by_head_gives_the_stock_models_tokens(tmp_path):
     torch.manual_seed(0)
     model = Dinov2Model(Dinov2Config(hidden_size=24, num_hidden_layers=2, num_attention_heads=2, image_size=56)).eval()
     for parameter in model.parameters():
@@ -61,7 +61,8 @@ def test_the_backbone_computes_what_transformers_does(tmp_path):
     model.save_pretrained(tmp_path)
     pictures = torch.randn(2, 3, 42, 84)
     expected = model(pictures, output_hidden_states=True).hidden_states
-    torch.testing.assert_close(load_backbone(tmp_path)(pictures), list(expected), atol=1e-4, rtol=1e-4)
+    got = load_backbone(tmp_path)(pictures, output_hidden_states=True).hidden_states
+    torch.testing.assert_close(got, expected, atol=1e-4, rtol=1e-4)
 
 
 @torch.no_grad()

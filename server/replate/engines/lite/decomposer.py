@@ -1,21 +1,27 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from replate.engines.lite.network import Network, load_network
 from replate.engines.lite.weights import ensure_backbone, head_path
 from replate.passes import PASSES, Pass
+
+if TYPE_CHECKING:
+    from replate.engines.lite.network import Network
 
 REMEMBERED_FRAMES = 3  # as many as a window shares with the next
 
 
 class Decomposer:
     def __init__(self, weights: Path | None, device: torch.device) -> None:
-        network = load_network(head_path(weights), ensure_backbone(weights)).to(device).eval()
+        head, backbone = head_path(weights), ensure_backbone(weights)
+        from replate.engines.lite.network import load_network  # seconds to import, so only once the files are there
+
+        network = load_network(head, backbone).to(device).eval()
         network.freeze()
         self._passes_of = lru_cache(REMEMBERED_FRAMES)(partial(_passes_of, network, device))
 
@@ -31,6 +37,6 @@ class Decomposer:
 
 
 @torch.no_grad()
-def _passes_of(network: Network, device: torch.device, pixels: bytes, shape: torch.Size) -> dict[Pass, Tensor]:
+def _passes_of(network: "Network", device: torch.device, pixels: bytes, shape: torch.Size) -> dict[Pass, Tensor]:
     picture = torch.from_numpy(np.frombuffer(pixels, np.float32).clip(0, 1)).view(1, *shape)
     return network.both_ways(picture.to(device))

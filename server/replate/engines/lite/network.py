@@ -125,8 +125,9 @@ class Network(nn.Module):
         super().__init__()
         self.design = design
         self.backbone = load_backbone(backbone_folder).requires_grad_(False)
-        layers = self.backbone.layers
+        layers = self.backbone.encoder.layer
         layers = layers[len(layers) // 3 :]  # the first layers find edges and textures, and need no adapting
+        # Adapters are stored by position, since transformers renames these modules from time to time.
         linears = {name: module for name, module in layers.named_modules() if isinstance(module, nn.Linear)}
         adapters = [Adapted(linear, design.rank) for linear in linears.values()]
         for name, adapter in zip(linears, adapters, strict=True):
@@ -135,7 +136,7 @@ class Network(nn.Module):
             {
                 "down": nn.ModuleList(adapter.down for adapter in adapters),
                 "up": nn.ModuleList(adapter.up for adapter in adapters),
-                "decoder": Decoder(TAPS * self.backbone.width, design.width),
+                "decoder": Decoder(TAPS * self.backbone.config.hidden_size, design.width),
             }
         )
         self.head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -147,7 +148,7 @@ class Network(nn.Module):
     @torch.no_grad()
     def freeze(self) -> None:
         """For inference only: merge the adapters and round the weights once, and not for every picture."""
-        with fast_precision(self.backbone.summary.device) as precision:
+        with fast_precision(self.backbone.device) as precision:
             for name, module in list(self.backbone.named_modules()):
                 if isinstance(module, Adapted):
                     module.base.weight = nn.Parameter(module.merged_weight())
@@ -168,7 +169,7 @@ class Network(nn.Module):
         batch, _, height, width = pictures.shape
         mean, deviation = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         with fast_precision(pictures.device):
-            states = self.backbone((pictures - mean) / deviation)
+            states = self.backbone((pictures - mean) / deviation, output_hidden_states=True).hidden_states
             taps = [states[(len(states) - 1) * (tap + 1) // TAPS][:, 1:] for tap in range(TAPS)]
             tokens = torch.cat([F.layer_norm(tap, tap.shape[-1:]) for tap in taps], -1)
             return self.head["decoder"](pictures, tokens.view(batch, height // PATCH, width // PATCH, -1).movedim(3, 1))
