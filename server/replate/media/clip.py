@@ -52,11 +52,15 @@ class Clip(ABC):
                     f"{self.source} has no frame {frame}; choose from frames {self.frames[0]}-{self.frames[-1]}"
                 )
 
+    def spread(self, count: int) -> list[int]:
+        """Up to `count` frame numbers, evenly over the shot."""
+        return sorted({self.frames[(len(self.frames) - 1) * step // max(count - 1, 1)] for step in range(count)})
+
     def samples(self, count: int) -> Iterator[Frame]:
-        """Up to `count` frames spread over the shot, passing over any that cannot be read."""
-        for index in sorted({(len(self.frames) - 1) * step // max(count - 1, 1) for step in range(count)}):
+        """Those frames, passing over any that cannot be read."""
+        for frame in self.spread(count):
             with suppress(ReplateError):
-                yield self.read(self.frames[index])
+                yield self.read(frame)
 
     def __enter__(self) -> Self:
         return self

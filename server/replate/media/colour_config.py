@@ -12,7 +12,7 @@ import numpy as np
 import PyOpenColorIO as ocio
 
 from replate.errors import ReplateError
-from replate.files import stamp
+from replate.files import digest, stamp
 from replate.media.files import one_line
 
 REC709 = "lin_rec709_scene"
@@ -44,6 +44,12 @@ class Definition:
 def colour_config_name() -> str:
     studio = studio_config()
     return builtin_config().getName() if studio is None else f"{studio.getName() or 'unnamed'} ({os.environ['OCIO']})"
+
+
+def colour_config_digest() -> str:
+    """The same on every host, wherever the file lies."""
+    location = os.environ.get("OCIO", "")
+    return digest(Path(location)) if Path(location).is_file() else location
 
 
 @cache

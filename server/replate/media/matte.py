@@ -7,7 +7,7 @@ import numpy as np
 from replate.media.clip import Clip
 from replate.media.frame import Frame
 
-SAMPLES = 5
+MATTE_SAMPLES = 5
 SOLID = 0.999
 _shape_in_alpha: weakref.WeakKeyDictionary[Clip, bool] = weakref.WeakKeyDictionary()
 
@@ -26,9 +26,13 @@ def _alpha_counts(clip: Clip, image: Frame, alpha: np.ndarray) -> bool:
         return True
     if alpha.min() < SOLID and not _looks_painted(image.rgb):
         return True  # empty, or a solid rectangle that is the data window
-    # A shape may fill or leave the frame for a moment, so other frames of the shot have a say.
+    return is_drawn_in_alpha(clip)
+
+
+def is_drawn_in_alpha(clip: Clip) -> bool:
+    """A shape may fill or leave the frame for a moment, so other frames of the shot have a say."""
     if clip not in _shape_in_alpha:
-        _shape_in_alpha[clip] = not clip.is_still and any(map(_has_shape_in_alpha, clip.samples(SAMPLES)))
+        _shape_in_alpha[clip] = not clip.is_still and any(map(_has_shape_in_alpha, clip.samples(MATTE_SAMPLES)))
     return _shape_in_alpha[clip]
 
 

@@ -5,7 +5,7 @@ from replate.pipeline.lanes import run
 from replate.pipeline.meter import Meter
 from replate.pipeline.plan import Task, plan, preview
 from replate.pipeline.results import read_result
-from replate.pipeline.runner import Runner, discard
+from replate.pipeline.runner import Runner, discard, still_done
 from replate.pipeline.settle import settle
 
-__all__ = ["Job", "Meter", "Runner", "Task", "discard", "plan", "preview", "read_result", "run", "settle"]
+__all__ = ["Job", "Meter", "Runner", "Task", "discard", "plan", "preview", "read_result", "run", "settle", "still_done"]

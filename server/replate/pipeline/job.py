@@ -33,3 +33,6 @@ class Job(Record):
     def scratch(self) -> Path:
         """What the tasks tell each other. It is not part of the result."""
         return Path(self.staging, ".work")
+
+    def notes_file(self, task: str) -> Path:
+        return self.scratch / "notes" / f"{task}.json"

@@ -9,7 +9,7 @@ from replate.errors import ReplateError
 from replate.files import digest, stamp, write_text
 from replate.passes import PASSES, Pass
 from replate.pipeline.job import Job
-from replate.pipeline.plan import Task
+from replate.pipeline.plan import Task, pass_grid
 from replate.pipeline.sources import Source, Sources
 
 HASHING_THREADS = 4
@@ -25,6 +25,7 @@ def uses(job: Job, sources: Sources, tasks: Sequence[Task]) -> list[tuple[str, S
     """Each clip that the job reads, with the part that it plays and the frames that are read."""
     span, matte = _span(tasks), sources.mask(job.spec.matte)
     anchors = [task.frames[0] for task in tasks if task.stage == "render" and task.frames[0] not in job.key_frames]
+    names = {task.name for task in tasks}
     found: list[tuple[str, Source | None, range]] = [
         ("plate", sources.plate, span),
         ("holdout", sources.mask(job.spec.holdout), _span([task for task in tasks if task.stage != "decompose"])),
@@ -37,6 +38,8 @@ def uses(job: Job, sources: Sources, tasks: Sequence[Task]) -> list[tuple[str, S
         found += [("key", source, alone), ("plate", sources.plate, alone)]
         if name:
             found += [("pass under the key", sources.painted_on(other), alone) for other in PASSES]
+            if f"key.{frame}" in names and not all(map(sources.painted_on, PASSES)):
+                found.append(("plate", sources.plate, _decomposed_with(job, frame)))
     return [(role, used, frames) for role, used, frames in found if used]
 
 
@@ -48,6 +51,13 @@ def files_read(job: Job, sources: Sources, tasks: Sequence[Task], check: bool = 
             used.check(frames, role)
         files |= dict.fromkeys(used.path(frame) for frame in frames)
     return list(files)
+
+
+def _decomposed_with(job: Job, frame: int) -> range:
+    """The frames that decide this one's passes."""
+    grid = pass_grid(job)
+    numbers = grid.covering([frame], neighbours=job.engine.redraws)
+    return range(grid.window(min(numbers)).start, grid.window(max(numbers)).stop)
 
 
 def _span(tasks: Sequence[Task]) -> range:

@@ -78,7 +78,7 @@ def record(work: Work, tasks: Sequence[Task]) -> None:
 
 def _notes(job: Job, task: Task) -> dict[str, Any]:
     try:
-        notes: dict[str, Any] = json.loads((job.scratch / "notes" / f"{task.name}.json").read_bytes())
+        notes: dict[str, Any] = json.loads(job.notes_file(task.name).read_bytes())
     except FileNotFoundError:
         raise ReplateError(f"{job.staging} lacks the work of task {task.name}: run the job again") from None
     return notes

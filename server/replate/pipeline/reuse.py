@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from replate.files import stamp, written_whole
+from replate.files import written_whole
 from replate.pipeline.manifest import uses
 from replate.pipeline.plan import Task
 from replate.pipeline.report import thumbnails
 from replate.pipeline.results import sequence_patterns
-from replate.pipeline.sources import Source
 from replate.pipeline.store import Arrays, entry_name
 from replate.pipeline.work import Notes, Work
 from replate.spec import frame_file
@@ -38,23 +37,28 @@ class Reuse:
         work, name = self.work, entry_name("finished", list(frames), self._identity)
         entry = work.store.get(name)
         facts = json.loads(entry["facts"].tobytes()) if entry else None
-        if entry and facts and all(self._copy(facts["folders"], *file) for file in facts["files"]):
+        if entry and facts and all(self._copy(facts["folders"], f, *facts["files"][f]) for f in self._files(frames)):
             self._restore(frames, entry, facts["notes"])
         else:
             make(frames)
             entry, facts = self._describe(frames)
         facts["folders"] = list(dict.fromkeys([work.spec.output, *facts["folders"]]))[:MOST_FOLDERS]
-        work.store.put(name, entry | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)})
+        with suppress(OSError):  # it only saves time, and on a shared cache the entry may be another user's
+            work.store.put(name, entry | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)})
+
+    def _files(self, frames: Sequence[int]) -> list[str]:
+        return sorted({frame_file(pattern, f) for pattern in sequence_patterns(self.job.spec).values() for f in frames})
 
     def _describe(self, frames: Sequence[int]) -> tuple[Arrays, dict[str, Any]]:
-        files = {frame_file(pattern, f) for pattern in sequence_patterns(self.job.spec).values() for f in frames}
-        listed = [(file, *_size_and_digest(Path(self.job.staging, file))) for file in sorted(files)]
+        listed = {file: _size_and_digest(Path(self.job.staging, file)) for file in self._files(frames)}
         pictures = {path.name: np.fromfile(path, np.uint8) for path in thumbnails(self.job, frames)}
         return pictures, {"files": listed, "folders": [], "notes": asdict(self.work.notes)}
 
     def _restore(self, frames: Sequence[int], entry: Arrays, notes: dict[str, Any]) -> None:
-        for frame in frames:
-            self.work.manifest.verify(self.work.sources.plate.path(frame))
+        sources, spec = self.work.sources, self.job.spec
+        for source in filter(None, (sources.plate, sources.mask(spec.matte), sources.mask(spec.holdout))):
+            for frame in frames:
+                self.work.manifest.verify(source.path(frame))
         self.work.notes = Notes(**notes)
         for path in thumbnails(self.job, frames):
             with written_whole(path) as partial:
@@ -76,25 +80,12 @@ class Reuse:
         """All that decides what the job's frames hold."""
         work, job = self.work, self.job
         inputs = [
-            (role, frames.start, _header(source), [work.identity(source, frame) for frame in frames])
+            (role, frames.start, [work.identity(source, frame) for frame in frames])
             for role, source, frames in uses(job, work.sources, self.tasks)
         ]
-        # A mask's other frames have a say in whether it is read from alpha.
-        masks = filter(None, map(work.sources.mask, (job.spec.matte, job.spec.holdout)))
-        others = [stamp(m.path(f)) for m in masks for f in m.frames if f not in job.frame_range and _is_own_file(m, f)]
         keys = [(key.frame, bool(key.picture), list(key.passes)) for key in job.spec.keys]
         options = job.spec.model_dump(mode="json", exclude=IGNORED_FIELDS)
-        return entry_name(inputs, others, keys, options, job.frames, job.shot, work.engine_identity, work.view.identity)
-
-
-def _header(source: Source) -> str:
-    """What a clip takes from its first frame, which the job may not read."""
-    clip = source.clip
-    return repr((clip.display, clip.pixel_aspect, clip.rate, clip.bits, clip.lossy, clip.needs_float))
-
-
-def _is_own_file(source: Source, frame: int) -> bool:
-    return not source.held and not source.is_movie and source.has(frame)
+        return entry_name(inputs, keys, options, job.frames, job.shot, work.engine_identity, work.view.identity)
 
 
 def _size_and_digest(path: Path) -> tuple[int, str]:

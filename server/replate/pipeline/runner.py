@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, partial
@@ -23,7 +23,7 @@ from replate.pipeline.publish import is_published, publish, roll_back
 from replate.pipeline.record import copy_keys, is_recorded, record
 from replate.pipeline.reuse import Reuse
 from replate.pipeline.settle import check_again
-from replate.pipeline.store import Store
+from replate.pipeline.store import Store, entry_name
 from replate.pipeline.work import Notes, Work
 
 
@@ -91,8 +91,8 @@ class _JobRun:
         if not is_published(self.job):
             getattr(self, f"_{task.stage}")(task)
         if task.stage != "publish" and self.job.scratch.is_dir():
-            notes = {"stage": task.stage, "seconds": time.monotonic() - started, **asdict(work.notes)}
-            write_text(self.job.scratch / "notes" / f"{name}.json", json.dumps(notes))
+            facts = {"stage": task.stage, "seconds": time.monotonic() - started, "code": entry_name()}
+            write_text(self.job.notes_file(name), json.dumps(facts | asdict(work.notes)))
 
     def _inputs(self, _: Task) -> None:
         work = self.work
@@ -134,6 +134,16 @@ class _JobRun:
         publish(self.job)
         self.work.store.release()
         self.work.store.trim()
+
+
+def still_done(job: Job, finished: Collection[str]) -> frozenset[str]:
+    """The tasks that a resumed job keeps. Those that other code ran are run again, so that no shot mixes two."""
+    stale = set()
+    for name in finished:
+        with suppress(OSError, ValueError):  # publishing reports a task whose notes are lost
+            if not is_recorded(job) and json.loads(job.notes_file(name).read_bytes()).get("code") != entry_name():
+                stale.add(name)
+    return frozenset(finished) - stale
 
 
 def discard(job: Job) -> None:

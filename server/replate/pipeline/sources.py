@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from replate.errors import ReplateError
 from replate.files import stamp
-from replate.media import Clip, Kind, Space, open_clip, rec709
+from replate.media import Clip, Kind, Space, colour_config_digest, open_clip, rec709
 from replate.passes import Pass
 from replate.pipeline.results import read_result
 from replate.spec import MAX_FRAMES, JobSpec, Key
@@ -27,6 +27,7 @@ class Source:
     options: tuple[object, ...]  # all that decides its pixels, besides the files
     offset: int = 0
     held: bool = False  # one image that stands for every frame
+    is_mask: bool = False
 
     @property
     def frames(self) -> range:
@@ -85,7 +86,7 @@ class Source:
 
     @cached_property
     def _reading(self) -> int:
-        return hash(repr((self.options, self.clip.display)))
+        return hash(repr(self.options))
 
 
 class Sources:
@@ -126,7 +127,7 @@ class Sources:
         return self._beside_plate(self.spec.sources[name], False, **self._options(name, self.spec.colorspace))
 
     def mask(self, path: str | None) -> Source | None:
-        return self._beside_plate(path, True, kind="data", prefer="matte") if path else None
+        return replace(self._beside_plate(path, True, kind="data", prefer="matte"), is_mask=True) if path else None
 
     def key_files(self, key: Key) -> dict[Pass | None, Source]:
         """The picture, under None, and each pass."""
@@ -166,7 +167,13 @@ class Sources:
             if like_plate:  # a pass is linear, even over a log plate
                 like = self.plate.space if like_plate == "picture" else self.plate.space.linear
             clip = self._closing.enter_context(open_clip(path, like=like, **options))
-            colour = clip.space.name, clip.space.curve_digest, clip.space.to_rec709.tolist()
-            read_as = (sorted(options.items()), colour, repr(clip.canvas))
-            self._open[identity] = Source(path, clip, read_as)
+            self._open[identity] = Source(path, clip, _read_as(clip, options))
         return self._open[identity]
+
+
+def _read_as(clip: Clip, options: dict[str, Any]) -> tuple[object, ...]:
+    """A clip takes its colour and header from its first frame, which a job need not read."""
+    colour = clip.space.name, clip.space.curve_digest, clip.space.to_rec709.tolist()
+    header = clip.canvas, clip.display, clip.pixel_aspect, clip.rate, clip.bits, clip.lossy, clip.needs_float
+    may_name_others = not (clip.is_still or options.get("kind") or options.get("colorspace"))  # in later frames' tags
+    return sorted(options.items()), colour, repr(header), may_name_others and colour_config_digest()

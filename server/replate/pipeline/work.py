@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from replate.engines.protocol import Engine, OnProgress
+from replate.files import digest
 from replate.imaging import Image, resize
-from replate.media import Frame, read_matte
+from replate.media import MATTE_SAMPLES, Frame, is_drawn_in_alpha, read_matte
 from replate.pipeline.canvas import fitted
 from replate.pipeline.job import Job
 from replate.pipeline.manifest import Manifest
@@ -48,6 +49,7 @@ class Work:
         self.load_engine = load_engine
         self.notes = Notes()
         self.on_progress: OnProgress = lambda fraction: None
+        self._in_alpha: dict[str, bool] = {}
 
     def pulse(self, _: float = 0.0) -> None:
         """Progress for work that the plan does not count: it gives cancelling a chance."""
@@ -59,7 +61,19 @@ class Work:
             self.manifest.digest(source.path(frame)),
             source.own(frame) if source.is_movie else None,
             source.options,
+            source.is_mask and self._is_drawn_in_alpha(source),
         ]
+
+    def _is_drawn_in_alpha(self, mask: Source) -> bool:
+        """Frames that the job does not read have a say in how a sequence's others are read."""
+        if mask.held or mask.is_movie:
+            return False
+        if mask.name not in self._in_alpha:
+            files = [mask.path(frame) for frame in mask.clip.spread(MATTE_SAMPLES) if mask.is_sound(frame)]
+            name = entry_name("in alpha", [digest(file) for file in files], mask.options)
+            found = self.store.fetch(name, lambda: {"found": np.array([is_drawn_in_alpha(mask.clip)])})
+            self._in_alpha[mask.name] = bool(found["found"][0])
+        return self._in_alpha[mask.name]
 
     @cached_property
     def engine_identity(self) -> dict[str, object]:

@@ -207,7 +207,8 @@ class JobQueue:
         settled = self._database.settled(job_id)
         if settled.version != __version__:
             raise ReplateError(f"replate {settled.version} queued this job, and {__version__} now runs: retry it")
-        return Attempt(pipeline.Job.model_validate_json(settled.job), settled.finished_tasks, self._lanes)
+        job = pipeline.Job.model_validate_json(settled.job)
+        return Attempt(job, pipeline.still_done(job, settled.finished_tasks), self._lanes)
 
     def _end_if_over(self, entry: Entry) -> None:
         with self._lock:
