@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from replate.errors import ReplateError
+from replate.training.resuming import refuse_changes
 
 FORMAT, VERSION = "replate-dataset", 1
 MANIFEST = "dataset.json"
@@ -68,8 +69,7 @@ def check_recipe(root: Path, recipe: Recipe) -> None:
     if stored.is_imported != recipe.is_imported:
         kind = "imported renders" if stored.is_imported else "generated scenes"
         raise ReplateError(f"{root} holds {kind}; choose another folder, and give the trainer both")
-    if differences := [f"{name} {value}" for name, value in asdict(stored).items() if value != getattr(recipe, name)]:
-        raise ReplateError(f"{root} was begun with {', '.join(differences)}; repeat that, or choose another folder")
+    refuse_changes(root, asdict(stored), asdict(recipe))
 
 
 def create_or_resume(root: Path, recipe: Recipe) -> None:

@@ -19,7 +19,8 @@ from replate.files import written_whole
 from replate.passes import PASSES, Pass
 from replate.training.augment import load_frame, photograph
 from replate.training.dataset import Split, clip_length, clip_paths, read_recipe
-from replate.training.vrgbx.optimizer import as_matrix
+from replate.training.optimizer import as_matrix
+from replate.training.resuming import refuse_changes
 
 CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
 REPORT = "training.json"
@@ -140,10 +141,7 @@ class Run:
             raise ReplateError(f"{path} is damaged; choose another folder to train afresh") from error
         if state["version"] > CHECKPOINT_VERSION:
             raise ReplateError(f"{path} was written by a newer replate; upgrade")
-        if other := [f"{name} {value}" for name, value in state["settings"].items() if value != self.settings[name]]:
-            raise ReplateError(
-                f"{self.folder} was begun with {', '.join(other)}; repeat that, or choose another folder"
-            )
+        refuse_changes(self.folder, state["settings"], self.settings)
         self.network.head.load_state_dict(state["head"])
         for optimizer, stored in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(stored)

@@ -23,7 +23,7 @@ from torch.utils.data import default_collate
 from replate.engines.precision import fast_precision
 from replate.errors import ReplateError, UsageError
 from replate.training.dataset import Split
-from replate.training.vrgbx.optimizer import Optimizer, rate_at
+from replate.training.optimizer import Optimizer, rate_at
 from replate.training.vrgbx.record import Record
 
 Sample = dict[str, Tensor]

@@ -13,9 +13,10 @@ from replate.engines.protocol import Size
 from replate.engines.vrgbx.folder import CONFIG_FILE, PROMPTS_FILE, RENDERER_FILES, VAE_FILE
 from replate.errors import ReplateError
 from replate.files import digest, write_text
+from replate.training.resuming import refuse_changes
 from replate.training.vrgbx.origins import Origin, Scratch
 from replate.training.vrgbx.processes import once
-from replate.training.vrgbx.record import CHECKPOINT, refuse_changes
+from replate.training.vrgbx.record import CHECKPOINT
 
 RUNS = "training"
 ORIGIN, COPIES = f"{RUNS}/origin.json", f"{RUNS}/copies.json"

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from replate.errors import ReplateError
 from replate.files import write_text, written_whole
-from replate.training.vrgbx.optimizer import Optimizer
+from replate.training.optimizer import Optimizer
+from replate.training.resuming import refuse_changes
 
 CHECKPOINT, VERSION = "checkpoint.pt", 1
 CURVE_POINTS = 200
@@ -77,8 +78,3 @@ class Record:
         axes.plot(list(self.held_out), list(self.held_out.values()), "o-", label="held-out scenes")
         axes.legend()
         figure.savefig(self.folder / "loss.png")
-
-
-def refuse_changes(folder: Path, begun: Mapping[str, object], asked: Mapping[str, object]) -> None:
-    if changed := [f"{name} {value}" for name, value in begun.items() if value != asked.get(name)]:
-        raise ReplateError(f"{folder} was begun with {', '.join(changed)}: repeat that, or choose another folder")
