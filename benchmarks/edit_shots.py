@@ -20,7 +20,7 @@ from mathutils import Matrix, Vector
 
 sys.path.append(str(Path(__file__).parents[1] / "server/replate/training"))  # bpy's Python has no replate
 
-from scenes import cycles, places, props, staging, textures
+from scenes import cycles, places, props, skies, staging, textures
 from scenes.dice import Dice
 from scenes.finishes import Finish, add_node, material
 from scenes.workshop import Workshop, mesh
@@ -92,7 +92,7 @@ class Shot:
 
     def expose(self, path: Path) -> None:
         self.render(FRAMES // 2, path)
-        shown = np.quantile(textures.pixels_of(bpy.data.images.load(str(path))), 0.7)
+        shown = np.quantile(skies.pixels_of(bpy.data.images.load(str(path))), 0.7)
         self.scene.view_settings.exposure = 2.2 * np.log2(0.65 / shown)
 
     def wall(self) -> tuple[int, list[int]]:

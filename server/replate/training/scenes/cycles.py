@@ -7,7 +7,7 @@ import numpy as np
 from mathutils import Matrix
 
 from .finishes import add_node
-from .textures import pixels_of
+from .skies import pixels_of
 
 LAYERS = ("albedo", "normal", "material", "irradiance", "residual")
 LEAN = {

@@ -9,8 +9,9 @@ import numpy as np
 
 from . import textures as tex
 from .dice import Dice
+from .skies import photograph
 
-PRINTS = (tex.collage, tex.lettering, tex.photograph, tex.photograph, tex.ornament)
+PRINTS = (tex.collage, tex.lettering, photograph, photograph, tex.ornament)
 WEAVES = (tex.mottle, tex.mottle, tex.mottle, tex.stripes, tex.ornament)
 STONES = (tex.marble, tex.mottle, tex.tiles)
 

@@ -9,7 +9,7 @@ from mathutils import Matrix, Vector
 from .dice import Dice
 from .finishes import add_node
 from .places import Place
-from .textures import HDRIS, hdri, panorama
+from .skies import HDRIS, hdri, panorama
 from .workshop import Workshop
 
 DOWN = np.array([0, 0, -1.0])

@@ -1,36 +1,15 @@
 """Tiling colour maps, (SIZE, SIZE, 3) and linear, each made from a base colour."""
 
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
-import bpy
 import numpy as np
 
 from .dice import Dice
 
 SIZE = 256
-HDRIS = ("city", "courtyard", "forest", "interior", "night", "studio", "sunrise", "sunset")  # CC0, in every bpy
 V, U = np.mgrid[:SIZE, :SIZE] / SIZE
 
 Texture = Callable[[Dice, np.ndarray], np.ndarray]
-
-
-def hdri(name: str) -> bpy.types.Image:
-    folder = Path(bpy.utils.system_resource("DATAFILES", path="studiolights/world"))
-    return bpy.data.images.load(str(folder / f"{name}.exr"), check_existing=True)
-
-
-def pixels_of(image: bpy.types.Image) -> np.ndarray:
-    """(H, W, 3), bottom row first."""
-    flat = np.empty(len(image.pixels), np.float32)
-    image.pixels.foreach_get(flat)
-    return flat.reshape(image.size[1], image.size[0], -1)[..., :3]
-
-
-@cache
-def panorama(name: str) -> np.ndarray:
-    return pixels_of(hdri(name))
 
 
 def noise(dice: Dice, falloff: float, stretch: float = 1, size: int = SIZE) -> np.ndarray:
@@ -116,9 +95,3 @@ def lettering(dice: Dice, colour: np.ndarray) -> np.ndarray:
     words = np.kron(dice.rng.random((cells // 8, cells // 4)) < 0.7, np.ones((8, 4)))
     ink = (dice.rng.random((cells, cells)) < 0.6) * (y % 8 < 5) * (x % 4 < 3) * words
     return mix(mottle(dice, colour), dice.colour(), np.kron(ink, np.ones((SIZE // cells,) * 2)))
-
-
-def photograph(dice: Dice, colour: np.ndarray) -> np.ndarray:
-    top, left = dice.count(20, 180), dice.count(0, 1024 - SIZE)
-    crop = panorama(dice.pick(HDRIS))[top : top + SIZE, left : left + SIZE].clip(0)
-    return 0.9 * crop / (crop + np.median(crop) * dice(1.5, 5) + 1e-6) * (colour / colour.max()) ** 0.3
