@@ -65,7 +65,7 @@ def test_numpys_blas_threads_leave_the_cores_to_the_lanes():
     with blas.limit(limits=2):
         runner._quieten_numpy.cache_clear()
         pipeline.Runner()
-        assert [library["num_threads"] for library in blas.info()] == [1]
+        assert {library["num_threads"] for library in blas.info()} == {1}
 
 
 def test_the_model_goes_first_while_a_helper_tracks(shot):
