@@ -23,7 +23,7 @@ from replate.spec import JobSpec
 
 def rows(count: int, jobs: list[str], execute: Callable[[JobSpec], object]) -> Iterator[list[str]]:
     def row(name: str, floor_seconds: float, spec: JobSpec) -> list[str]:
-        seconds, frames = timed(partial(execute, spec)), 1 if spec.frames else count
+        seconds, frames = timed(partial(execute, spec)), 1 if spec.frames and not spec.base else count
         return [name, f"{seconds:.2f}", f"{frames / seconds:.2f}", f"{seconds / frames / floor_seconds:.1f}"]
 
     one = floor(1)
@@ -41,6 +41,11 @@ def rows(count: int, jobs: list[str], execute: Callable[[JobSpec], object]) -> I
         yield row("`decompose`, against five outputs", five, lite_job("passes"))
         shutil.rmtree("passes")  # or its frames would be copied
         yield row("The same again, with passes stored", five, lite_job("again"))
+    if "options" in jobs:  # after "edit", so its tracks are stored
+        yield row("`--multipart`", one, lite_job("multipart", "letters", multipart=True))
+        yield row("`--movie mp4`, of a repeated edit", one, lite_job("movie", "letters", movie="mp4"))
+        yield row("`--base`, redoing two frames", one, lite_job("redone", "dusk", base="first", frames=(2, 3)))
+        yield row("`--passes all`", one, lite_job("all", "letters", passes=OUTPUT_PASSES))
     if "heaviest" in jobs:
         keys = [{"frame": 1, "picture": "light.exr"}, {"frame": count, "picture": "dusk.exr"}]
         spec = lite_job("heaviest", "light", keys=keys, passes=OUTPUT_PASSES)

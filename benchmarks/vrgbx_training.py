@@ -10,8 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_backward_flop_count, 
 
 from replate.engines.vrgbx import layout
 from replate.engines.vrgbx.renderer import load_renderer
-from replate.training.vrgbx.objective import flow_loss
 from replate.training.optimizer import Optimizer
+from replate.training.vrgbx.objective import flow_loss
 from replate.training.vrgbx.trainable import trainable
 
 SIZES, HEADS = layout.RendererSizes(width=1536, feed_forward=8960, layers=30, text_width=4096), 12

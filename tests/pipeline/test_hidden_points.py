@@ -104,3 +104,19 @@ def test_lettering_is_not_scattered_along_a_fast_occluders_blurred_edge():
     for index in (3, 4, 5):
         lettered = cv2.dilate(shot.seen(letters, index), np.ones((7, 7))) > 0
         assert (read(result, "edit", index + 1)[~lettered][:, 0] > 0.35).sum() < 5
+
+
+def test_a_small_white_lamp_that_slides_before_a_white_wall_takes_none_of_its_paint():
+    wall = mottled(120, 400, 4, 3) ** 0.25
+
+    def frame(index, colour):
+        picture, x = (colour * wall)[:, index : index + 200].copy(), 170 - 5 * index
+        cv2.line(picture, (x, 0), (x, 50), (0.02, 0.02, 0.02))
+        cv2.ellipse(picture, (x, 56), (9, 7), 0, 180, 360, (0.03, 0.03, 0.03), -1)
+        return cv2.ellipse(picture, (x, 57), (9, 3), 0, 0, 360, (2, 2, 2), -1)
+
+    plate = write_sequence("plate", [frame(index, WHITE) for index in range(24)])
+    result = edit(plate, {1: write("key.exr", frame(0, PAINT))}, frames=(20, 24))
+    for index in range(19, 24):
+        around = np.s_[46:64, 158 - 5 * index : 182 - 5 * index]
+        assert psnr(read(result, "edit", index + 1)[around], frame(index, PAINT)[around]) > 25

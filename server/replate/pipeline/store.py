@@ -30,7 +30,8 @@ def _code_digest() -> str:
     """Part of every name, so that no upgrade is served what older code computed."""
     package = Path(replate.__file__).parent
     folders = ("engines", "media", "pipeline", "tracking")
-    sources = sorted([*package.glob("*.py"), *(file for name in folders for file in (package / name).rglob("*.py"))])
+    inner = (file for name in folders for kind in ("*.py", "*.onnx") for file in (package / name).rglob(kind))
+    sources = sorted([*package.glob("*.py"), *inner])
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
 
 

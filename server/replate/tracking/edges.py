@@ -17,6 +17,7 @@ CELL, MARGIN = 5, 7  # samples across that share one fit, and that it reads on e
 SOFTEST = 2  # pixels that a blurred edge is followed for
 MOST_SAMPLES = 500_000
 DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
+UNEXPLAINED = 0.25, 0.08  # shares of the variance, from a useless fit to a trusted one
 RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
 
 _BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2)
@@ -90,7 +91,9 @@ def _fit(windows: Image, black: float) -> tuple[Image, Image]:
     level = np.sqrt(normal[:, :3, :3].trace(0, 1, 2) / 3) + black
     maps = np.linalg.solve(normal + np.diag([RIDGE] * 3 + [1e-12]) * np.square(level)[:, None, None], pulls)
     variance, unexplained = ((squares - part)[:, :3].sum(-1) for part in (pulls[:, 3] ** 2, (maps * pulls).sum(1)))
-    return maps.astype(np.float32), ramp(unexplained / (variance + (0.02 * level) ** 2), 0.6, 0.25).astype(np.float32)
+    return maps.astype(np.float32), ramp(unexplained / (variance + (0.02 * level) ** 2), *UNEXPLAINED).astype(
+        np.float32
+    )
 
 
 def drawn_outline(covered: Image, looks: Image) -> Image:

@@ -23,6 +23,9 @@ class Sight:
         size = size_of(self.track.source)
         return cv2.multiply(self.track.source - pixel_grid(size), np.divide(size_of(self.plate), size))
 
+    def at_tracking_size(self, places: Image) -> Image:
+        return (places + 0.5) / np.divide(size_of(self.plate), size_of(self.track.source), dtype=np.float32) - 0.5
+
     # The rest is at half the tracking size.
 
     @cached_property
@@ -34,19 +37,15 @@ class Sight:
         return cv2.resize(self.track.source, size_of(self.visible), interpolation=cv2.INTER_NEAREST)
 
     @cached_property
-    def looks(self) -> Image:
-        """As lit in the key."""
-        size = size_of(self.visible)
-        return Guide(resize(self.plate, size) * self.exposure).looks - resize(self.track.light, size)
-
-    @cached_property
-    def features(self) -> Image:
-        return self._with_roughness(self.looks)
+    def small(self) -> Image:
+        return resize(self.plate, size_of(self.visible))
 
     @cached_property
     def light(self) -> Image:
-        """(h,w,4): the change of light since the key, then roughness."""
-        return self._with_roughness(resize(self.track.light, size_of(self.visible)))
+        return resize(self.track.light, size_of(self.visible))
 
-    def _with_roughness(self, looks: Image) -> Image:
+    @cached_property
+    def features(self) -> Image:
+        """(h,w,4): looks as lit in the key, then roughness."""
+        looks = Guide(self.small * self.exposure).looks - self.light
         return cv2.merge([looks, resize(self.track.roughness, size_of(looks))])

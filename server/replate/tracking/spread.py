@@ -8,6 +8,7 @@ import numpy as np
 from replate.imaging import Image, box, grow, pixel_grid, ramp, sample, shrink, size_of, strongest, tripled
 from replate.tracking.appearance import contrast, distance, vividness
 from replate.tracking.change import Change, lit
+from replate.tracking.options import Option
 from replate.tracking.surfaces import SHADES, Stack, SurfaceGrid, colour_scores, nearest_colour, palette
 
 COLOURS = 48
@@ -15,6 +16,7 @@ NEAREST = 2
 REACH = {0.8: 1.0, 2.5: 0.4, 7.0: 0.06}
 VIVID_LEEWAY = np.array([0.65, 0, 0, 0.5], np.float32)
 LEAST_SUPPORT = 4e-5
+UNLIKELY = 0.05  # odds by colour and place alone, below which a hidden point is not even judged
 BETWEEN = (0.25, 0.45)  # the share of changes near that line, from a clear edit to a graded one
 STRONG = 0.2  # of a key's largest changes
 WHOLE_FRAME = 0.85  # the share of changed pixels from which a key may be a change of light
@@ -34,11 +36,12 @@ class Spread:
 
         self.covered = self.strong = change.reduced(change.coverage, size)
         fields = np.dstack([change.reduced(change.gain, size), self.covered, change.reduced(change.as_tint(), size)])
-        is_light = fallback != "auto" or (shrink(grow(self.strong, 4), 4) > 0).mean() > WHOLE_FRAME
-        self.steps, self.graded = ramp(contrast(fields[..., :3] + fields[..., 4:], 1), 0.3, 0.6), 0.0
+        self.is_light = is_light = fallback != "auto" or (shrink(grow(self.strong, 4), 4) > 0).mean() > WHOLE_FRAME
+        self.graded = 0.0
         if is_light:
             strong, self.graded = _strong(change.reduced(change.before, size), fields, change.black)
             self.strong = self.covered * strong
+        self.tracked = Option(fields[..., :4].copy(), np.dstack([fields[..., 4:], self.strong]))
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
         purity = 1 / (1 + np.square(contrast(looks, 1)))
         purity *= 0.03 + (grow(self.strong, 2) - shrink(self.strong, 2) < 0.4)
@@ -46,9 +49,9 @@ class Spread:
         places = self.grid.locate(nearest_colour(looks, self.colours), positions)
         edited = self.strong[::2, ::2] > 0.5
         weight = purity * edited
-        self.edited = self._kindred(
-            self.grid.gather(places, fields, weight * self._usual(places, fields, weight), REACH)
-        )
+        edits = self.grid.gather(places, fields, weight * self._usual(places, fields, weight), REACH)
+        self.edited, total = self._kindred(edits), edits.sum((0, 1))
+        self.anywhere = (1e-8 * total / (total[7] + 1e-20)).reshape(2, 1, 4)  # for a colour that the edit has none of
         self.others = self._kindred(self.grid.gather(places, fields * is_light, purity * ~edited, REACH))
         self.light: Stack | None = None
         if fallback == "nearby":
@@ -59,9 +62,27 @@ class Spread:
 
     def hear(self, looks: Image, positions: Image) -> "Heard":
         """For (N,4) looks, as lit in the key and with roughness last, at (N,2) positions in it."""
+        edited, others = self._sums(looks, positions)
+        support = np.stack([edited[1, :, 3], others[1, :, 3]], -1)
+        edited += self.anywhere
+        if self.light:
+            places = self.grid.locate(np.zeros(len(positions), int), positions)
+            for total, group in zip(others, self.light.groups, strict=True):
+                total += LEAST_SUPPORT * sample(group, places)
+        for sums, weight in ((edited, support[:, 0] + 1e-8), (others, support[:, 1] + LEAST_SUPPORT)):
+            sums /= np.repeat(weight, 4).reshape(-1, 4)
+        others[1, :, 3] = 0
+        return Heard(Option(*edited), Option(*others), support)
+
+    def may_be_edited(self, looks: Image, positions: Image) -> Image:
+        """(N,) for (N,4) looks at (N,2) positions."""
+        edited, others = self._sums(looks, positions)[:, 1, :, 3]
+        return edited > UNLIKELY * (others + LEAST_SUPPORT)
+
+    def _sums(self, looks: Image, positions: Image) -> Image:
+        """(2,2,N,4): of the edited surfaces and of the others; gain and coverage, then tint and weight."""
         scores, rows = colour_scores(looks, self.colours), np.arange(len(looks))
-        edited, others = np.zeros((2, 2, len(looks), 4), np.float32)
-        vivid = vividness(looks)
+        sums, vivid = np.zeros((2, 2, len(looks), 4), np.float32), vividness(looks)
         for _ in range(NEAREST):
             label = scores.argmin(1)
             scores[rows, label] = np.inf
@@ -69,14 +90,10 @@ class Spread:
             colours, leeway = self.colours.take(label, 0), np.minimum(vivid, vividness(self.colours)[label])
             apart = distance(looks + np.outer(leeway, VIVID_LEEWAY) * (colours - looks), colours)
             likeness, places = np.repeat(_likeness(apart), 4).reshape(-1, 4), self.grid.locate(label, positions)
-            for sums, stack in ((edited, self.edited), (others, self.others)):
-                for total, group in zip(sums, stack.groups, strict=True):
+            for totals, stack in zip(sums, (self.edited, self.others), strict=True):
+                for total, group in zip(totals, stack.groups, strict=True):
                     total += sample(group, places) * likeness
-        if self.light:
-            places = self.grid.locate(0 * rows, positions)
-            for total, group in zip(others, self.light.groups, strict=True):
-                total += LEAST_SUPPORT * sample(group, places)
-        return Heard(edited, others, vivid, self.graded)
+        return sums
 
     def _usual(self, places: Image, fields: Image, weight: Image) -> Image:
         """Near 0 where the change stands out from the rest of its surface's, as lettering does on a repainted wall."""
@@ -109,33 +126,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class Heard:
-    """What the key's surfaces say of some points. `prior` is the log odds that each is edited, from its place."""
+    """What the key's edited surfaces and its others say of some points, and how much of each is like them and near."""
 
-    edited: Image  # (2,N,4) sums of gain and coverage, then of tint and weight
-    others: Image
-    vivid: Image
-    graded: float
-
-    def share(self, prior: Image) -> Image:
-        return self._weights(prior)[0]
-
-    def change(self, prior: Image) -> tuple[Image, Image]:
-        """(N,4) each: gain and coverage; tint and the share that is the edited surface's."""
-        share, *weights = self._weights(prior)
-        edited, others = (np.repeat(weight, 4).reshape(-1, 4) for weight in weights)
-        gain, tint = self.edited * edited + self.others * others
-        tint[:, 3] = share
-        return gain, tint
-
-    def _weights(self, prior: Image) -> tuple[Image, Image, Image]:
-        edited, others = self.edited[1, :, 3], self.others[1, :, 3]
-        odds = edited * np.exp(prior)
-        # Something new is seldom just the edited surface's vivid colour, wherever it stands.
-        novel = LEAST_SUPPORT * np.exp(0.8 * self.vivid * np.minimum(prior, 0))
-        # All or nothing: a few painted letters must not leave a smudge on the rest of their wall.
-        share = odds / (odds + others + novel)
-        share += (1 - self.graded) * (ramp(share, 0.35, 0.65) - share)
-        return share, share / (edited + 1e-20), (1 - share) / (others + LEAST_SUPPORT)
+    edited: Option
+    others: Option
+    support: Image  # (N,2)
 
 
 def _strong(before: Image, fields: Image, black: float) -> tuple[Image, float]:

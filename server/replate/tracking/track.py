@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from replate.imaging import Image, Size, pixel_grid, size_of
+from replate.tracking.history import History
 
 GUIDE_AREA = 960 * 540
 SHADING_STEPS, LIGHT_STEPS, ROUGHNESS_STEPS = 2048, 1024, 31
@@ -29,12 +30,17 @@ class Track:
     light: Image  # (H/2,W/2,3) how the appearance of its surface has changed since the key
     roughness: Image  # (H/2,W/2) of the frame's own surfaces
     stranger: Image  # (h,w) 0..1: it came into the shot after the key
+    history: History
     lost: bool = False  # a cut lies between the frame and the key
 
     @classmethod
     def of_key(cls, size: Size) -> Self:
-        ones = np.ones(size[::-1], np.float32)
-        return cls(pixel_grid(size), ones, 0 * ones, np.zeros((1, 1, 3), np.float32), *np.zeros((2, 1, 1), np.float32))
+        ones, light, none = (
+            np.ones(size[::-1], np.float32),
+            np.zeros((1, 1, 3), np.float32),
+            np.zeros((1, 1), np.float32),
+        )
+        return cls(pixel_grid(size), ones, 0 * ones, light, none, none, History.of_key(halved(size)))
 
     def as_lost(self) -> Self:
         return replace(self, lost=True)
@@ -51,6 +57,7 @@ class Track:
             "roughness": np.rint(self.roughness.clip(-4, 4) * ROUGHNESS_STEPS).astype(np.int8),
             "stranger": np.rint(self.stranger * 255).astype(np.uint8),
             "lost": np.array([self.lost]),
+            **self.history.pack(),
         }
 
     @classmethod
@@ -62,5 +69,6 @@ class Track:
             arrays["light"] / np.float32(LIGHT_STEPS),
             arrays["roughness"] / np.float32(ROUGHNESS_STEPS),
             arrays["stranger"] / np.float32(255),
+            History.unpack(arrays),
             bool(arrays["lost"][0]),
         )

@@ -8,7 +8,9 @@ from replate.tracking.affine import surface_motion
 from replate.tracking.appearance import distance, length
 from replate.tracking.flow import follow, likeness, nudge, optical_flow
 from replate.tracking.guide import Guide
+from replate.tracking.history import Step
 from replate.tracking.light import coarse_size, light_change, shading
+from replate.tracking.lineage import Looks
 from replate.tracking.motions import best_motion, unsmeared
 from replate.tracking.strangers import outlined, stranger_size, strangers
 from replate.tracking.strays import stray_shift
@@ -42,21 +44,21 @@ class Tracker:
         if (length(resize(difference, coarse_size(self.size))) < 0.5).mean() < CUT_SHARE:
             return track.as_lost()
 
-        source = _moved(track.source, flow)
+        chained = source = _moved(track.source, flow)
         since_before = length(difference) - frame.slack
         trusted = follow(track.visible, flow) * ramp(since_before, 1.2, 0.6)
         labels = nearest_colour(frame.half_looks, self.colours)
         places = self.surfaces.locate(labels, pixel_grid(self.half_size))
         half_light = light_change(self.key, frame, source, trusted, self.surfaces, places)
         light = resize(half_light, self.size)
-        agreed, _ = self._agreement(frame, source, light, held=trusted)
+        agreed, *_ = self._agreement(frame, source, light, held=trusted)
         trusted *= agreed
 
         rigid, planar = source.copy(), np.ones_like(trusted)
         if not self.blank:
             source, rigid, planar = self._align(frame, source, light, trusted, agreed, labels, places)
 
-        visible, since_key = self._agreement(frame, source, light, held=trusted)
+        visible, since_key, match = self._agreement(frame, source, light, held=trusted)
         visible *= np.maximum(planar, shrink(unsmeared(source), 1))
         small = stranger_size(self.size)
         before = follow(resize(track.stranger, small), resize(flow, small) * np.float32(small[0] / self.size[0]))
@@ -65,8 +67,15 @@ class Tracker:
         visible = ramp(box(visible, 3), 0.45, 0.95)
         visible = np.minimum(visible, grow(shrink(visible, 2), 3))  # a speck that agrees does so by chance
         source = cv2.copyTo(source, grow((visible > 0.5).view(np.uint8), 2), rigid)  # hidden, flow fits by chance
-        shade, rough = shading(self.key, frame, source, visible, light), resize(frame.roughness, self.half_size)
-        return Track(source, visible, shade, half_light, rough, stranger)
+        half = self.half_size
+        flow = resize(flow, half) / 2
+        looks = Looks(
+            frame.half_looks, follow(previous.half_looks, flow), frame.half_looks - half_light, self.key.half_looks
+        )
+        at, slip = (cv2.resize(source, half, interpolation=cv2.INTER_NEAREST) - 0.5) / 2, resize(source - chained, half)
+        step = Step(flow, at, length(slip), resize(visible, half), resize(match, half).clip(0), looks)
+        shade, rough = shading(self.key, frame, source, visible, light), resize(frame.roughness, half)
+        return Track(source, visible, shade, half_light, rough, stranger, track.history.after(step))
 
     def _align(
         self, frame: Guide, source: Image, light: Image, trusted: Image, agreed: Image, labels: Image, places: Image
@@ -79,14 +88,16 @@ class Tracker:
         affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
         return best_motion(self.key, frame, source, affine, trusted, light, self.surfaces, places)
 
-    def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> tuple[Image, Image]:
-        """Whether the key shows the same thing, and how far the look is from the key's unless their textures line up.
+    def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> tuple[Image, Image, Image]:
+        """Whether the key shows the same thing; how far the look is from the key's unless their textures line up; and
+        how well those do.
 
         A point `held` from the last frame may have changed more.
         """
         looks, expected = frame.looks - light, sample(self.key.looks, source)
         # Under a shadow, however deep, the texture still lines up.
-        lined_up = ramp(shrink(likeness(frame.texture, sample(self.key.texture, source), 7, 0.02), 2), 0.3, 0.95)
+        match = likeness(frame.texture, sample(self.key.texture, source), 7, 0.02)
+        lined_up = ramp(shrink(match, 2), 0.3, 0.95)
         since_key = (length(looks - expected) - frame.slack) * (1 - lined_up)
         looks[..., 0] += np.maximum(lined_up, 0.3 * held) * (expected[..., 0] - looks[..., 0])
         rougher = frame.roughness - sample(self.key.roughness, source)
@@ -97,7 +108,7 @@ class Tracker:
         agreement = ramp(mismatch, 1.5, 0.8) * inside
         if frame.occluder is not None and self.key.occluder is not None:
             agreement *= (1 - frame.occluder) * (1 - sample(self.key.occluder, source))
-        return agreement, since_key
+        return agreement, since_key, match
 
     def _refine(
         self, frame: Guide, source: Image, trusted: Image, agreed: Image, labels: Image

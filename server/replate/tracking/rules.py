@@ -1,0 +1,53 @@
+"""What is too plain to leave to the judge, which footage unlike its training can mislead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from replate.imaging import Image, box, grow, ramp, shrink
+from replate.tracking.spread import LEAST_SUPPORT
+
+JOINED, NEAR, OTHER_FOREBEAR, IN_FRONT, STRANGER, VIVID = 6.0, 6.0, 8.0, 4.0, 12.0, 3.0  # log odds
+PLAIN = 2.0, 4.5  # log odds, from where the judge decides alone to where it is overruled
+CALM = 3.0, 1.5  # in looks
+BREADTH = 3  # pixels
+OVERRULE = 12.0
+
+
+@dataclass(frozen=True)
+class Signs:
+    """All (h,w), and 0..1 unless said."""
+
+    visible: Image
+    mismatch: Image  # in looks, with the key at its place
+    edges: Image  # in looks
+    key_edges: Image  # at its place
+    on_edit: Image  # the key shows the edited surface at the pixel's place
+    colour_odds: Image  # log odds of being edited, from the key's pixels of like colour and place
+    joined: Image  # -1..1: the vote of its smooth area
+    near: Image  # about -1..1: that of the seen pixels nearby of just its colour
+    other_forebear: Image  # it surely descends from something that was not edited
+    stranger: Image
+    vivid: Image
+    overrun: Image  # at its place, the key's paint just misses a clear edge
+
+
+def colour_odds(support: Image) -> Image:
+    return np.log((support[..., 0] + 1e-12) / (support[..., 1] + LEAST_SUPPORT)).clip(-8, 5)
+
+
+def rulings(signs: Signs) -> Image:
+    """(3,h,w) to add to the log odds of the tracked change, of the edited surface's, and of the two borrowed ones."""
+    # A hidden point that has the edited surface's colour and runs on from it is more of it: revealed, or in shadow.
+    odds = signs.colour_odds + JOINED * signs.joined + NEAR * signs.near - OTHER_FOREBEAR * signs.other_forebear
+    odds -= (IN_FRONT + STRANGER * signs.stranger) * signs.on_edit * np.square(1 - signs.vivid)
+    odds += VIVID * signs.vivid * (signs.colour_odds > 0)  # little else is likely to share a vivid hue
+    plain = ramp(box(odds, 3), *PLAIN)
+    # The judge is the better at edges and in clutter, so only broad, calm areas are ruled on.
+    plain = np.minimum(plain, grow(shrink(plain, BREADTH), BREADTH + 1))
+    calm = ramp(grow(np.maximum(signs.edges, signs.key_edges), 1), *CALM) * ramp(signs.mismatch, 3, 2)
+    placed, revealed = plain * signs.on_edit * calm, plain * (1 - signs.on_edit) * (1 - shrink(signs.visible, 1))
+    # Paint that ran over an outline belongs to what stood there, and goes when the outline does.
+    stray = signs.overrun * grow(1 - signs.visible, 2) * ramp(grow(signs.edges, 2), 3, 2)
+    tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, -1, 1)
+    return OVERRULE * np.stack([tracked, edited, -stray])
