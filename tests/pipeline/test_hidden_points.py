@@ -120,3 +120,19 @@ def test_a_small_white_lamp_that_slides_before_a_white_wall_takes_none_of_its_pa
     for index in range(19, 24):
         around = np.s_[46:64, 158 - 5 * index : 182 - 5 * index]
         assert psnr(read(result, "edit", index + 1)[around], frame(index, PAINT)[around]) > 25
+
+
+def test_a_frame_that_equals_the_keyed_one_gives_the_key_even_where_paint_stops_short():
+    shot = Pan(speed=0)
+    key = shot.frame(0, shot.repainted(area=np.s_[33:67, 73:107]))
+    got = read(edit(write_sequence("plate", [shot.frame(0)] * 3), {1: write("key.exr", key)}), "edit", 3)
+    assert np.array_equal((got != shot.frame(0)).any(-1), (key != shot.frame(0)).any(-1))
+    assert psnr(got, key) > 55
+
+
+def test_a_spark_before_new_paint_stays_white():
+    shot = Pan(speed=0)
+    frames = [shot.frame(0), shot.frame(1)]
+    frames[1][40:60:7, 80:100:7] = 8
+    got = read(edit(write_sequence("plate", frames), {1: write("key.exr", shot.frame(0, shot.repainted()))}), "edit", 2)
+    assert np.abs(got[40:60:7, 80:100:7] - 8).max() < 0.4

@@ -114,20 +114,8 @@ class Witness:
         inside = cv2.inRange(source, np.full(2, -1.0), 2.0 * np.array(size)) / np.float32(255)
         vivid, votes, leap = vividness(looks), _joined(edges, yes, no, [seen, stranger, descent]), lineage[..., 2]
         apart, overrun = (1 - descent) * ramp(leap, 0.6, 0.3), sample(self.overrun, at)
-        signs = Signs(
-            visible,
-            mismatch,
-            edges,
-            np.expm1(marks[2]),
-            strong * inside,
-            by_colour,
-            votes[0],
-            near,
-            apart,
-            stranger,
-            vivid,
-            overrun,
-        )
+        compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
+        signs = Signs(visible, *compared, strong * inside, by_colour, votes[0], near, apart, stranger, vivid, overrun)
         cues = [
             *cv2.split(cv2.transform(features, _LEVELLED)),
             *cv2.split(np.clip(features - key, -3, 3)),

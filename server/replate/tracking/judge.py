@@ -62,7 +62,8 @@ def judge(evidence: Evidence) -> Verdict:
 
     (rows, columns), (width, height) = evidence.area, evidence.size
     around = (rows.start, height - rows.stop), (columns.start, width - columns.stop)
-    seen, unsure, active = (np.pad(part, around) for part in (seen, active * (shrink(seen, 1) < 1), active))
+    unsure = active * (shrink(seen * (mismatch < 3), 1) < 1)
+    seen, unsure, active = (np.pad(part, around) for part in (seen, unsure, active))
     groups = [cv2.merge(list(group)) for group in np.split(tests, 3)]
     origin = np.array([columns.start, rows.start], np.float32)
     return Verdict(seen, unsure, active, origin, groups, evidence.edited, rest)

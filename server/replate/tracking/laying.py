@@ -20,6 +20,7 @@ from replate.tracking.warp import sources, tracked
 
 FAINTEST = 0.1  # of the edit
 MISMATCH = 0.4, 1.0  # in looks: from a silhouette that the key has at just this place, to one that it has not
+GLARE = 0.5, 1.5  # in looks: from a little above white to twice that
 WIDEST_FRINGE = 2  # pixels at the tracking size
 SAMPLES_ACROSS = 600  # for the fit around a silhouette
 
@@ -53,7 +54,8 @@ class Laying:
 
     def _judged(self, points: Points, colours: Colours, own: Image) -> Image:
         """(N,4) difference and coverage, given the tracked ones."""
-        seen, guess = self.verdict.on(points.positions, points.terms(own[:, 3]))
+        terms = points.terms(own[:, 3])
+        seen, guess = self.verdict.on(points.positions, terms)
         guessed, revealed = guess.difference(colours), np.flatnonzero((guess.edited > FAINTEST) & (seen < 1))
         if len(revealed) and (pattern := self.pattern()):
             field = pattern.at(points.tracked_sources[revealed])
@@ -63,6 +65,9 @@ class Laying:
         if not self.witness.spread.is_light:  # paint is there or not, and a mere trace of it must leave no mark
             guessed *= ramp(guessed[:, 3:], FAINTEST, 2 * FAINTEST)
             seen *= ramp(seen, FAINTEST, 2 * FAINTEST)
+            # A spark is new, past white, and far brighter than its surroundings. A highlight on the paint is broader.
+            paint = 1 - ramp(points.looks[:, 0], *GLARE) * ramp(points.mismatch, 3, 5) * ramp(terms[:, 0], 1.5, 2.5)
+            guessed, seen = guessed * paint[:, None], seen * paint
         return mixed(guessed, own, seen)
 
     def mend_silhouettes(self, area: Area) -> None:

@@ -11,6 +11,7 @@ JOINED, NEAR, OTHER_FOREBEAR, IN_FRONT, STRANGER, VIVID = 6.0, 6.0, 8.0, 4.0, 12
 PLAIN = 2.0, 4.5  # log odds, from where the judge decides alone to where it is overruled
 CALM = 3.0, 1.5  # in looks
 BREADTH = 3  # pixels
+UNCHANGED = 0.02  # in looks
 OVERRULE = 12.0
 
 
@@ -20,6 +21,7 @@ class Signs:
 
     visible: Image
     mismatch: Image  # in looks, with the key at its place
+    change: Image  # in looks, from the key at the same pixel
     edges: Image  # in looks
     key_edges: Image  # at its place
     on_edit: Image  # the key shows the edited surface at the pixel's place
@@ -42,12 +44,18 @@ def rulings(signs: Signs) -> Image:
     odds = signs.colour_odds + JOINED * signs.joined + NEAR * signs.near - OTHER_FOREBEAR * signs.other_forebear
     odds -= (IN_FRONT + STRANGER * signs.stranger) * signs.on_edit * np.square(1 - signs.vivid)
     odds += VIVID * signs.vivid * (signs.colour_odds > 0)  # little else is likely to share a vivid hue
-    plain = ramp(box(odds, 3), *PLAIN)
-    # The judge is the better at edges and in clutter, so only broad, calm areas are ruled on.
-    plain = np.minimum(plain, grow(shrink(plain, BREADTH), BREADTH + 1))
+    plain = _broad(ramp(box(odds, 3), *PLAIN))
     calm = ramp(grow(np.maximum(signs.edges, signs.key_edges), 1), *CALM) * ramp(signs.mismatch, 3, 2)
     placed, revealed = plain * signs.on_edit * calm, plain * (1 - signs.on_edit) * (1 - shrink(signs.visible, 1))
+    # What is plainly seen beside the edit stays as it is, and what has not changed at all is as the key has it.
+    kept = shrink(signs.visible * (1 - signs.on_edit) * ramp(signs.mismatch, 1.0, 0.6), 2)
+    placed = np.maximum(np.maximum(placed, kept), grow(signs.change, BREADTH) < UNCHANGED)
     # Paint that ran over an outline belongs to what stood there, and goes when the outline does.
     stray = signs.overrun * grow(1 - signs.visible, 2) * ramp(grow(signs.edges, 2), 3, 2)
     tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, -1, 1)
     return OVERRULE * np.stack([tracked, edited, -stray])
+
+
+def _broad(mask: Image) -> Image:
+    """The judge is the better at edges and in clutter."""
+    return np.minimum(mask, grow(shrink(mask, BREADTH), BREADTH + 1))
