@@ -52,7 +52,7 @@ def rulings(signs: Signs) -> Image:
     placed = np.maximum(np.maximum(placed, kept), grow(signs.change, BREADTH) < UNCHANGED)
     # Paint that ran over an outline belongs to what stood there, and goes when the outline does.
     stray = signs.overrun * grow(1 - signs.visible, 2) * ramp(grow(signs.edges, 2), 3, 2)
-    tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, -1, 1)
+    tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, 0, 1)
     return OVERRULE * np.stack([tracked, edited, -stray])
 
 
