@@ -101,9 +101,9 @@ def rows(cases: list[list[str]], fronts: dict[str, Front], seed: int, costs: lis
     for number, (size, frames, through, jobs) in enumerate(cases):
         Path(str(number)).mkdir()
         with chdir(str(number)):
-            write_shot(parse_size(size), count := int(frames), seed)
-            floors = [floor(1) * count, floor(5) * count]
-            for name in through.split(","):
+            for turn, name in enumerate(through.split(",")):
+                write_shot(parse_size(size), count := int(frames), seed + turn)  # the model remembers its last frames
+                floors = [floor(1) * count, floor(5) * count]
                 seconds, label = time_jobs(fronts[name], count, jobs.split(",")), [size, frames, name]
                 times = [seconds.get(job) for job in JOBS]
                 yield [*label, *(f"{value:.2f}" if value else "" for value in (*floors, *times))]

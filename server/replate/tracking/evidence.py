@@ -58,13 +58,12 @@ class Witness:
     def __init__(self, change: Change, key: Guide, fallback: Fallback) -> None:
         self.spread = spread = Spread(change, cv2.merge([key.looks, key.roughness]), fallback)
         self.drawn = drawn_outline(spread.covered, key.looks)
-        half, tracked = key.half_size, spread.tracked
-        self.tracked = Option(resize(tracked.gain, half), resize(tracked.tint, half))
+        half, self.tracked = key.half_size, spread.tracked
         before = change.reduced(change.before, half) * np.float32(change.exposure)
         effect = _effect(self.tracked, Colours.of(before, BLACK), base(before, BLACK))
         amounts = strongest(np.abs(effect))[self.tracked.coverage >= 0.5 * self.tracked.coverage.max()]
         self.typical = float(np.quantile(amounts, 0.8)) + 1e-3
-        steps, edges = contrast(tracked.gain + tracked.tint, 1), contrast(key.looks, 1)
+        steps, edges = spread.steps, contrast(key.looks, 1)
         marks = [spread.strong, self.drawn, np.minimum(steps / (self.typical + 0.5), 2), np.log1p(edges)]
         self.overrun = resize(grow(ramp(steps, 0.3, 0.6) * grow(ramp(edges, 1.5, 2.2), 2) * (1 - self.drawn), 1), half)
         self.marks, self.strong = resize(cv2.merge(marks), half), resize(spread.strong, half)

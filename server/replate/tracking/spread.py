@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from replate.imaging import Image, box, grow, pixel_grid, ramp, sample, shrink, size_of, strongest, tripled
+from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of, strongest, tripled
 from replate.tracking.appearance import contrast, distance, vividness
 from replate.tracking.change import Change, lit
 from replate.tracking.options import Option
 from replate.tracking.surfaces import SHADES, Stack, SurfaceGrid, colour_scores, nearest_colour, palette
+from replate.tracking.track import halved
 
 COLOURS = 48
 NEAREST = 2
@@ -41,7 +42,9 @@ class Spread:
         if is_light:
             strong, self.graded = _strong(change.reduced(change.before, size), fields, change.black)
             self.strong = self.covered * strong
-        self.tracked = Option(fields[..., :4].copy(), np.dstack([fields[..., 4:], self.strong]))
+        tracked = fields[..., :4].copy(), np.dstack([fields[..., 4:], self.strong])
+        self.tracked = Option(*(resize(field, halved(size)) for field in tracked))
+        self.steps = contrast(tracked[0] + tracked[1], 1)
         # A pixel on an edge mixes two surfaces, so it speaks for neither.
         purity = 1 / (1 + np.square(contrast(looks, 1)))
         purity *= 0.03 + (grow(self.strong, 2) - shrink(self.strong, 2) < 0.4)
