@@ -110,17 +110,19 @@ class Witness:
         effects = [_effect(one, colours, scale) / self.typical for one in (tracked, edited, others, nearby, inherited)]
         mismatch, edges = distance(looks, key[..., :3].copy()), contrast(looks, 1)
         motion = source - 2 * pixel_grid(size)[area]
+        tear = cv2.add(*cv2.split(grow(motion, 1) - shrink(motion, 1)))
         inside = cv2.inRange(source, np.full(2, -1.0), 2.0 * np.array(size)) / np.float32(255)
         vivid, votes, leap = vividness(looks), _joined(edges, yes, no, [seen, stranger, descent]), lineage[..., 2]
         apart, overrun = (1 - descent) * ramp(leap, 0.6, 0.3), sample(self.overrun, at)
         compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
-        signs = Signs(visible, *compared, strong * inside, by_colour, votes[0], near, apart, stranger, vivid, overrun)
+        voted = by_colour, votes[0], near, apart, stranger, vivid
+        signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun)
         cues = [
             *cv2.split(cv2.transform(features, _LEVELLED)),
             *cv2.split(np.clip(features - key, -3, 3)),
             *(np.log1p(mismatch), np.log1p(edges), vivid),
             *(visible, history.match[area], history.steady[area], stranger, inside),
-            np.log1p(sum(cv2.split(grow(motion, 1) - shrink(motion, 1)))),
+            np.log1p(tear),
             *(tracked.coverage, strong, *marks, *cv2.split(support)),
             *(descent, np.log1p(distance(looks, sample(self.looks, forebear))), np.log1p(length(forebear - at)) / 2),
             *(*votes, near, leap, history.restless[area]),

@@ -12,6 +12,7 @@ PLAIN = 2.0, 4.5  # log odds, from where the judge decides alone to where it is 
 CALM = 3.0, 1.5  # in looks
 BREADTH = 3  # pixels
 UNCHANGED = 0.02  # in looks
+TEAR = 14.0  # pixels
 OVERRULE = 12.0
 
 
@@ -31,6 +32,7 @@ class Signs:
     other_forebear: Image  # it surely descends from something that was not edited
     stranger: Image
     vivid: Image
+    tear: Image  # pixels in the key, between its neighbours' sources
     overrun: Image  # at its place, the key's paint just misses a clear edge
 
 
@@ -53,7 +55,9 @@ def rulings(signs: Signs) -> Image:
     # Paint that ran over an outline belongs to what stood there, and goes when the outline does.
     stray = signs.overrun * grow(1 - signs.visible, 2) * ramp(grow(signs.edges, 2), 3, 2)
     tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, 0, 1)
-    return OVERRULE * np.stack([tracked, edited, -stray])
+    # Between two far apart sources lies a third, which is neither's.
+    torn = signs.tear > TEAR
+    return OVERRULE * np.stack([np.where(torn, -1, tracked), edited + torn * plain * calm, -stray])
 
 
 def _broad(mask: Image) -> Image:
