@@ -110,7 +110,7 @@ class Witness:
         effects = [_effect(one, colours, scale) / self.typical for one in (tracked, edited, others, nearby, inherited)]
         mismatch, edges = distance(looks, key[..., :3].copy()), contrast(looks, 1)
         motion = source - 2 * pixel_grid(size)[area]
-        tear = cv2.add(*cv2.split(grow(motion, 1) - shrink(motion, 1)))
+        tear = (grow(motion, 1) - shrink(motion, 1)) @ np.ones(2, np.float32)
         inside = cv2.inRange(source, np.full(2, -1.0), 2.0 * np.array(size)) / np.float32(255)
         vivid, votes, leap = vividness(looks), _joined(edges, yes, no, [seen, stranger, descent]), lineage[..., 2]
         apart, overrun = (1 - descent) * ramp(leap, 0.6, 0.3), sample(self.overrun, at)
