@@ -138,10 +138,12 @@ class _JobRun:
 
 def still_done(job: Job, finished: Collection[str]) -> frozenset[str]:
     """The tasks that a resumed job keeps. Those that other code ran are run again, so that no shot mixes two."""
+    if is_recorded(job):
+        return frozenset(finished)
     stale = set()
     for name in finished:
         with suppress(OSError, ValueError):  # publishing reports a task whose notes are lost
-            if not is_recorded(job) and json.loads(job.notes_file(name).read_bytes()).get("code") != entry_name():
+            if json.loads(job.notes_file(name).read_bytes()).get("code") != entry_name():
                 stale.add(name)
     return frozenset(finished) - stale
 

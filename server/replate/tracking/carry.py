@@ -57,7 +57,6 @@ class Carrier:
         self.scale = np.divide(change.size, self.size, dtype=np.float32)
         key = Guide(resize(key_plate, self.size) * exposure)
         self.key_tone, self.witness = key.tone, Witness(change, key, fallback)
-        self.covered = self.witness.spread.covered
 
     @cached_property
     def pattern(self) -> Pattern | None:
@@ -68,7 +67,7 @@ class Carrier:
         return continued(*(change.reduced(side, self.size) * change.exposure for side in (change.before, after)))
 
     def tracked_coverage(self, track: Track) -> Image:
-        return sample(self.covered, track.source) * track.visible
+        return sample(self.witness.spread.covered, track.source) * track.visible
 
     def carry(self, pixels: Image, sight: Sight) -> Carried:
         sight, size = self.run_on(sight), size_of(pixels)

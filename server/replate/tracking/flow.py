@@ -72,5 +72,5 @@ def likeness(first: Image, second: Image, side: int, noise: float, flat: float =
     return np.divide(shared, np.sqrt(one, out=one), out=shared)
 
 
-def follow(field: Image, flow: Image) -> Image:
-    return sample(field, pixel_grid(size_of(flow)) + flow)
+def follow(field: Image, flow: Image, interpolation: int = cv2.INTER_LINEAR) -> Image:
+    return sample(field, pixel_grid(size_of(flow)) + flow, interpolation)

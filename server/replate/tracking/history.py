@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, pixel_grid, ramp, sample, shrink, size_of
+from replate.imaging import Image, Size, pixel_grid, ramp, shrink
 from replate.tracking.flow import follow
 from replate.tracking.lineage import Looks, corrected, inherited
 
@@ -44,7 +44,7 @@ class History:
         steady = SEEN_MEMORY * follow(self.steady, step.flow) + (1 - SEEN_MEMORY) * step.visible
         slipped = cv2.medianBlur(np.minimum(step.slip / CLEAR_SLIP, 1), 3)
         restless = np.maximum(SLIP_MEMORY * follow(self.restless, step.flow), slipped)
-        before = sample(self.lineage, pixel_grid(size_of(step.flow)) + step.flow, cv2.INTER_NEAREST)
+        before = follow(self.lineage, step.flow, cv2.INTER_NEAREST)
         sure = np.maximum(ramp(shrink(step.match, 1), 0.5, 0.9), 0.7 * ramp(shrink(steady, 1), 0.8, 0.97))
         lineage = corrected(inherited(before, step.looks), step.looks, step.source, step.visible * sure)
         return type(self)(step.match, steady, restless, lineage)

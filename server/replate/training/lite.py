@@ -19,7 +19,7 @@ from replate.files import written_whole
 from replate.passes import PASSES, Pass
 from replate.training.augment import load_frame, photograph
 from replate.training.dataset import Split, clip_length, clip_paths, read_recipe
-from replate.training.optimizer import as_matrix
+from replate.training.optimizer import as_matrix, rate_at
 from replate.training.resuming import refuse_changes
 
 CHECKPOINT, CHECKPOINT_VERSION, CHECKPOINT_EVERY = "checkpoint.pt", 1, 100
@@ -27,7 +27,7 @@ REPORT = "training.json"
 SHIPPED = "shipped"
 ASPECTS = (16 / 9, 16 / 9, 16 / 9, 16 / 9, 2, 4 / 3, 4 / 3, 1, 2 / 3)
 SKY_WEIGHT = 0.2
-WARM_UP_STEPS = 30
+COOLING_SHARE = 0.5
 MUON_RATE_FACTOR = 2
 
 Batch = dict[str, Tensor]
@@ -110,11 +110,6 @@ def evaluate(network: Network, frames: list[Frame], size: tuple[int, int], devic
     return {name: round(float(np.mean(figures)), 2) for name, figures in scores.items() if figures}
 
 
-def learning_rate_at(step: int, plan: Plan) -> float:
-    done = (step + 0.5) / plan.steps
-    return plan.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / 0.5)
-
-
 class Run:
     """The state of training, and its folder."""
 
@@ -191,7 +186,8 @@ def train(
     recipe = max(recipes, key=lambda each: each.width * each.height)
     run, area = Run(folder, settings, network), recipe.width * recipe.height
     for step in range(len(run.losses), plan.steps):
-        run.step(batch_at(step, plan, frames, area, device), learning_rate_at(step, plan))
+        rate = rate_at(step, plan.steps, plan.learning_rate, COOLING_SHARE)
+        run.step(batch_at(step, plan, frames, area, device), rate)
         if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == plan.steps:
             run.save()
         on_step(step + 1, run.losses[-1])

@@ -11,9 +11,9 @@ COOLING_SHARE = 0.4
 NARROWEST_MATRIX = 8
 
 
-def rate_at(step: int, steps: int, peak: float) -> float:
+def rate_at(step: int, steps: int, peak: float, cooling_share: float = COOLING_SHARE) -> float:
     """Rises, holds, then falls to zero."""
-    return peak * min((step + 1) / WARM_UP_STEPS, 1, (1 - (step + 0.5) / steps) / COOLING_SHARE)
+    return peak * min((step + 1) / WARM_UP_STEPS, 1, (1 - (step + 0.5) / steps) / cooling_share)
 
 
 def as_matrix(weight: Tensor) -> Tensor:
