@@ -21,6 +21,10 @@ def size_of(image: Image) -> Size:
     return image.shape[1], image.shape[0]
 
 
+def halved(size: Size) -> Size:
+    return max(size[0] // 2, 1), max(size[1] // 2, 1)
+
+
 def resize(image: Image, size: Size, enlarge: int = cv2.INTER_LINEAR) -> Image:
     if size == size_of(image):
         return image
@@ -84,10 +88,15 @@ def ramp(value: Image, zero: float | Image, one: float | Image) -> Image:
     return x * x * (3 - 2 * x)
 
 
+def labelled(mask: Image, connectivity: int = 8) -> tuple[int, Image]:
+    """How many parts the mask has, with its background as 0, and the number of each pixel's."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=connectivity)
+    return count, labels.astype(np.intp)
+
+
 def connected_to(mask: Image, seeds: Image) -> Image:
     """The parts of a boolean mask that touch a seed."""
-    count, found = cv2.connectedComponents(mask.astype(np.uint8))
-    labels: Image = found
+    count, labels = labelled(mask)
     seeded = np.zeros(count, bool)
     seeded[labels[seeds & mask]] = True
     return seeded[labels]
@@ -109,6 +118,25 @@ def sample(image: Image, positions: Image, interpolation: int = cv2.INTER_LINEAR
     rows = np.zeros((count // REMAP_ROW + 1, REMAP_ROW, 2), np.float32)
     rows.reshape(-1, 2)[:count] = positions
     return sample(image, rows, interpolation).reshape(-1, *image.shape[2:])[:count]
+
+
+def within(positions: Image, size: Size, margin: int = 0) -> Image:
+    """Which of (N,2) positions lie in a picture of this size."""
+    x, y = positions.T
+    return (np.minimum(x, y) >= margin) & (x < size[0] - margin) & (y < size[1] - margin)
+
+
+def nearest_pixels(positions: Image, shape: tuple[int, ...]) -> tuple[Image, Image]:
+    """The rows and columns of (N,2) positions, held inside an image of this shape."""
+    columns, rows = np.rint(positions).astype(np.intp).clip(0, (shape[1] - 1, shape[0] - 1)).T
+    return rows, columns
+
+
+def marked(positions: Image, shape: tuple[int, ...]) -> Image:
+    """A mask that is 1 at (N,2) positions."""
+    mask = np.zeros(shape, np.uint8)
+    mask[nearest_pixels(positions, shape)] = 1
+    return mask
 
 
 def picked(image: Image, at: Image) -> Image:

@@ -71,6 +71,10 @@ class Pan:
         return write_sequence(name, [self.frame(index) for index in range(count)], first)
 
 
+def over(behind, before, alpha):
+    return behind + alpha[..., None] * (before - behind)
+
+
 def half(pixels):
     return pixels.astype(np.float16).astype(np.float32)
 

@@ -10,6 +10,7 @@ from replate.imaging import (
     Image,
     Size,
     box,
+    connected_to,
     grow,
     picked,
     pixel_grid,
@@ -28,12 +29,12 @@ from replate.tracking.judge import judge
 from replate.tracking.laying import Laying
 from replate.tracking.pattern import Pattern, continued
 from replate.tracking.sight import Sight
-from replate.tracking.softness import extra_blur
+from replate.tracking.softness import comparable, extra_blur
 from replate.tracking.spread import Fallback
 from replate.tracking.track import Track, guide_size
 
 SOFTNESS_CONTEXT = 12  # pixels around the edit that show how soft it should be
-SILHOUETTE_CONTEXT = 5  # pixels at half the tracking size
+SILHOUETTE_CONTEXT, VEIL_CONTEXT = 5, 12  # pixels at half the tracking size
 RUN_ON = 27  # pixels at the tracking size, across
 
 
@@ -57,6 +58,9 @@ class Carrier:
         self.scale = np.divide(change.size, self.size, dtype=np.float32)
         key = Guide(resize(key_plate, self.size) * exposure)
         self.key_tone, self.witness = key.tone, Witness(change, key, fallback)
+        self.small_key = resize(key_plate, key.half_size)
+        plain = connected_to(key.plain_areas > 0, self.witness.strong > 0.5)
+        self.surface = resize(grow(plain.view(np.uint8), 4), self.size, cv2.INTER_NEAREST)
 
     @cached_property
     def pattern(self) -> Pattern | None:
@@ -83,6 +87,9 @@ class Carrier:
         context = grow(verdict.active, SILHOUETTE_CONTEXT)
         for area in areas(context, size):
             laying.mend_silhouettes(area)
+        if pixels is sight.plate and not self.witness.spread.is_light:
+            context = grow(verdict.active, VEIL_CONTEXT)
+            laying.see_through(bounds(context, size_of(context)), self.small_key)
         carried.area = bounds(context, size)
         return carried
 
@@ -106,12 +113,15 @@ class Carrier:
     def _as_soft_as(self, sight: Sight, active: Image) -> Change:
         if self.change.is_smooth:
             return self.change
-        near, track = grow(resize(active, self.size), SOFTNESS_CONTEXT), sight.track
-        area = bounds(near, self.size)
+        near = grow(resize(active, self.size), SOFTNESS_CONTEXT)
+        # In the middle of a blank surface, only its outline shows how soft it is.
+        tones = self._tones(sight, near) or self._tones(sight, near | sample(self.surface, sight.track.source))
+        if tones is None or (covariance := extra_blur(*tones)) is None:
+            return self.change
+        return self.change.softened(covariance * np.outer(self.scale, self.scale))
+
+    def _tones(self, sight: Sight, near: Image) -> tuple[Image, Image, Image] | None:
+        area, track = bounds(near, self.size), sight.track
         plate = resize(sight.plate[bounds(near, self.change.size)], size_of(near[area]))
         key = sample(self.key_tone, track.source[area], cv2.INTER_CUBIC)
-        counted = shrink(track.visible[area], 2) * (near[area] > 0)
-        covariance = extra_blur(Guide(plate * self.exposure).tone, key, counted)
-        return (
-            self.change if covariance is None else self.change.softened(covariance * np.outer(self.scale, self.scale))
-        )
+        return comparable(Guide(plate * self.exposure).tone, key, shrink(track.visible[area], 2) * (near[area] > 0))

@@ -22,6 +22,7 @@ from replate.imaging import (
     local_slope,
     ramp,
     resize,
+    sample,
     shrink,
     size_of,
     strongest,
@@ -100,6 +101,16 @@ class Change:
             replaced=soft(self.replaced).clip(0),
             coverage=soft(self.coverage).clip(0),
         )
+
+    def at(self, source: Image, pixels: Image) -> Image:
+        """(N,4) difference and coverage, for (N,3) pixels whose places in the key are known."""
+        at, level = source - np.array(self.origin, np.float32), lit(pixels, self.black)[:, None]
+        difference = sample(self.gain, at) * pixels
+        if self.tint is not None:
+            difference += sample(self.tint, at) * level
+        if self.texture is not None:
+            difference += sample(self.texture, at) * level / lit(sample(self.before, at), self.black)[:, None]
+        return np.column_stack([difference, sample(self.coverage, at)])
 
     def as_tint(self) -> Image:
         """Tint and texture together, for a place whose own texture must stand in for the key's."""

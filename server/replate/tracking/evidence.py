@@ -10,6 +10,8 @@ from replate.imaging import (
     Size,
     blur,
     grow,
+    halved,
+    labelled,
     picked,
     pixel_grid,
     put_back,
@@ -28,9 +30,9 @@ from replate.tracking.guide import Guide
 from replate.tracking.options import Colours, Option
 from replate.tracking.rules import Signs, colour_odds, rulings
 from replate.tracking.sight import Sight
-from replate.tracking.spread import Fallback, Spread
+from replate.tracking.spread import LEAST_SUPPORT, Fallback, Spread
 from replate.tracking.surfaces import along_surfaces
-from replate.tracking.track import halved
+from replate.tracking.twins import Twins
 
 CUES = 45
 CONTEXT = 20  # pixels around what may change
@@ -68,6 +70,7 @@ class Witness:
         self.overrun = resize(grow(ramp(steps, 0.3, 0.6) * grow(ramp(edges, 1.5, 2.2), 2) * (1 - self.drawn), 1), half)
         self.marks, self.strong = resize(cv2.merge(marks), half), resize(spread.strong, half)
         self.looks, self.features = key.half_looks, cv2.merge([key.half_looks, resize(key.roughness, half)])
+        self.covered, self.twins = self.tracked.coverage.copy(), Twins(self.strong)
         self.near = grow((spread.covered > 0).view(np.uint8), 5)
 
     def reach(self, sight: Sight) -> Area | None:
@@ -116,7 +119,10 @@ class Witness:
         apart, overrun = (1 - descent) * ramp(leap, 0.6, 0.3), sample(self.overrun, at)
         compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
         voted = by_colour, votes[0], near, apart, stranger, vivid
-        signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun)
+        alike = np.zeros(visible.shape, bool)
+        alike.put(doubted, heard.support[:, 0] > LEAST_SUPPORT / 4)
+        twin = self.twins.among(alike, visible, history.match[area], stranger, at, forebear)
+        signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, twin)
         cues = [
             *cv2.split(cv2.transform(features, _LEVELLED)),
             *cv2.split(np.clip(features - key, -3, 3)),
@@ -166,11 +172,11 @@ def _neighbours(
 
 def _joined(edges: Image, yes: Image, no: Image, fields: list[Image]) -> list[Image]:
     """Each smooth area's vote, -1..1, on whether it is the edited surface; then its mean of each field."""
-    count, areas = cv2.connectedComponents((edges < SMOOTH).view(np.uint8), connectivity=4)
+    count, areas = labelled(edges < SMOOTH, 4)
     some = areas[::2, ::2].ravel()
     ayes, noes, *sums = (np.bincount(some, field[::2, ::2].ravel(), count) for field in (yes, no, *fields))
     votes = np.array(
         [(ayes - noes) / (ayes + noes + 2), *(sums / (np.bincount(some, minlength=count) + 1))], np.float32
     )
     votes[:, 0] = 0
-    return list(votes.take(areas.astype(np.intp), 1))
+    return list(votes.take(areas, 1))

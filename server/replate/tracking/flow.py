@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of
+from replate.imaging import Image, box, grow, halved, pixel_grid, ramp, resize, sample, shrink, size_of
 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
 WINDOW, STIFFNESS = 5, 0.04
@@ -50,7 +50,7 @@ def nudge(frame: Image, warped: Image, weight: Image) -> Image:
     )
     wx, wy = weight * dx, weight * dy
     width, height = size_of(frame)
-    half = (max(width // 2, 1), max(height // 2, 1))
+    half = halved((width, height))
     xx, xy, yy, xe, ye = (
         box(box(resize(term, half), WINDOW), WINDOW) for term in (wx * dx, wx * dy, wy * dy, wx * error, wy * error)
     )

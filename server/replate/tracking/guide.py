@@ -6,13 +6,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, blur, box, grow, resize, shrink, size_of
-from replate.tracking.appearance import appearance, grey, length
+from replate.imaging import Image, Size, blur, box, grow, halved, labelled, resize, shrink, size_of
+from replate.tracking.appearance import appearance, contrast, grey, length
 from replate.tracking.flow import detail, gradients, roughness
 from replate.tracking.planes import grip
-from replate.tracking.track import halved
 
 MOST_NOISE = 0.6
+PLAIN = 0.35  # in looks
 CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
 
 
@@ -49,6 +49,10 @@ class Guide:
         return roughness(self.texture)
 
     @cached_property
+    def busyness(self) -> Image:
+        return box(np.abs(self.texture), 11)
+
+    @cached_property
     def grip(self) -> Image:
         return grip(self.texture)
 
@@ -80,3 +84,9 @@ class Guide:
     @cached_property
     def half_looks(self) -> Image:
         return appearance(resize(self.calm, self.half_size))
+
+    @cached_property
+    def plain_areas(self) -> Image:
+        """At half size: a number for each area that no edge crosses, and 0 on edges."""
+        plain = contrast(blur(self.half_looks, 0.8), 1) < PLAIN
+        return labelled(plain, 4)[1]

@@ -23,9 +23,10 @@ class Step:
     flow: Image  # (h,w,2) to the frame before
     source: Image  # (h,w,2) in the key
     slip: Image  # how far that lies from where the flow alone would have led
+    looks: Looks
     visible: Image
     match: Image
-    looks: Looks
+    on_panels: Image
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class History:
         restless = np.maximum(SLIP_MEMORY * follow(self.restless, step.flow), slipped)
         before = follow(self.lineage, step.flow, cv2.INTER_NEAREST)
         sure = np.maximum(ramp(shrink(step.match, 1), 0.5, 0.9), 0.7 * ramp(shrink(steady, 1), 0.8, 0.97))
+        sure = np.maximum(sure, step.on_panels)
         lineage = corrected(inherited(before, step.looks), step.looks, step.source, step.visible * sure)
         return type(self)(step.match, steady, restless, lineage)
 

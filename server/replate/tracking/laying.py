@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, picked, pixel_grid, put_back, ramp, sample, size_of
+from replate.imaging import Image, grow, picked, pixel_grid, put_back, ramp, resize, sample, size_of
 from replate.tracking.bands import Area, Band
 from replate.tracking.change import Change, base
 from replate.tracking.edges import silhouettes, unmix
@@ -16,6 +16,7 @@ from replate.tracking.options import Colours, mixed
 from replate.tracking.pattern import Pattern, belongs
 from replate.tracking.points import Points
 from replate.tracking.sight import Sight
+from replate.tracking.veils import Veil, opacity
 from replate.tracking.warp import sources, tracked
 
 FAINTEST = 0.1  # of the edit
@@ -69,6 +70,28 @@ class Laying:
             paint = 1 - ramp(points.looks[:, 0], *GLARE) * ramp(points.mismatch, 3, 5) * ramp(terms[:, 0], 1.5, 2.5)
             guessed, seen = guessed * paint[:, None], seen * paint
         return mixed(guessed, own, seen)
+
+    def see_through(self, area: Area, small_key: Image) -> None:
+        """Mends the veils in this area at half the tracking size."""
+        size, half = size_of(self.pixels), size_of(self.sight.visible)
+        scale, origin = np.divide(size, half, dtype=np.float32), np.array([area[1].start, area[0].start], np.float32)
+        painted = sample(self.coverage, pixel_grid(half)[area] * scale, cv2.INTER_NEAREST)
+        if not (veil := Veil.find(self.sight, area, small_key, self.witness.covered, painted)):
+            return
+        veiled = np.zeros(half[::-1], np.uint8)
+        veiled[area] = grow((veil.weight > 0).view(np.uint8), 1)
+        flat = np.flatnonzero(resize(veiled, size, cv2.INTER_NEAREST))
+        places = picked(pixel_grid(size), flat)
+        at = (places + 0.5) / scale - 0.5 - origin
+        source = places + scale * sample(veil.motion, at)
+        behind = sample(self.key_plate, source) * sample(veil.light, at)
+        through = 1 - opacity(picked(self.pixels, flat), behind, sample(veil.occluder, at))[:, None]
+        own = np.column_stack([picked(self.difference, flat), self.coverage.take(flat)])
+        own += sample(veil.weight, at)[:, None] * (
+            ramp(through, 0, FAINTEST) * through * self.change.at(source, behind) - own
+        )
+        put_back(self.difference, flat, own[:, :3])
+        self.coverage.put(flat, own[:, 3])
 
     def mend_silhouettes(self, area: Area) -> None:
         sight, size = self.sight, size_of(self.pixels)

@@ -7,7 +7,7 @@ from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, shrink
 from replate.tracking.appearance import length
 from replate.tracking.flow import gradients
 from replate.tracking.guide import Guide
-from replate.tracking.planes import corners, find_planes, plane_sources
+from replate.tracking.planes import moved_by
 from replate.tracking.surfaces import Stack, SurfaceGrid
 
 # A cost is 0 for a perfect match with the key, and at most 1.
@@ -22,14 +22,14 @@ def best_motion(
     frame: Guide,
     source: Image,
     affine: Image,
+    homographies: list[Image],
     trusted: Image,
     light: Image,
     surfaces: SurfaceGrid,
     places: Image,
 ) -> tuple[Image, Image, Image]:
     """Each pixel's best source; its best without free-form motion; and a mask of where the first is planar."""
-    x, y = corners(frame.grip * shrink(trusted, 2)).T
-    planes = [plane_sources(plane, key.size) for plane in find_planes(pixel_grid(key.size)[y, x], source[y, x])]
+    planes = [moved_by(plane, pixel_grid(key.size)) for plane in homographies]
     candidates, half = [source, affine, *planes], key.half_size
     target = frame.layers - cv2.merge([light, np.zeros_like(trusted)])
     # A point that has just come into view most likely lies outside the key, whatever it resembles inside.

@@ -1,14 +1,51 @@
 """Walls, floors and tables move as planes. A plane holds where flow has no texture to grip, and behind occluders."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import cv2
 import numpy as np
 from einops import rearrange
 
-from replate.imaging import Image, Size, pixel_grid
+from replate.imaging import Image, Size, size_of
+from replate.tracking.appearance import length
 
 MOST_PLANES = 6
 FEWEST_POINTS = 12
-TOLERANCE = 0.7  # pixels
+TOLERANCE, UNMOVED, FARTHEST = 0.7, 0.25, 8000  # pixels
+NEARLY_ALL = 0.85
+STILL = np.eye(3)
+
+
+@dataclass(frozen=True)
+class Planes:
+    corners: Image  # (N,2) in the frame
+    sources: Image  # (N,2) in the key
+    found: list[Image]  # homographies from the one to the other, the best supported first
+
+    @classmethod
+    def of(cls, source: Image, strength: Image, was_still: bool = False) -> Self:
+        x, y = corners(strength).T
+        points, sources = np.stack([x, y], -1).astype(np.float32), source[y, x]
+        # Noise would tilt the plane of a locked-off shot, and most where it has no points.
+        moved = length(sources - points)
+        if (moved < UNMOVED).sum() < max(0.6 * (moved < 2 * TOLERANCE).sum(), 0.1 * len(points), FEWEST_POINTS):
+            is_hidden = was_still and int((moved < UNMOVED).sum()) >= FEWEST_POINTS  # flow has blurred it with a passer
+            return cls(points, sources, find_planes(points, sources) + [STILL] * is_hidden)
+        others = find_planes(points[moved > TOLERANCE], sources[moved > TOLERANCE])[: MOST_PLANES - 1]
+        is_main = (
+            not others
+            or (length(moved_by(others[0], points) - sources) < TOLERANCE).sum() < 2 * (moved < TOLERANCE).sum()
+        )
+        return cls(points, sources, [STILL, *others] if is_main else [*others, STILL])
+
+
+def best_planes(sure: Planes, source: Image, strength: Image) -> list[Image]:
+    """Flow follows soft shading too, so corners that are only grain may still know a plane that the sure ones miss."""
+    if len(sure.corners) > NEARLY_ALL * len(corners(strength)):
+        return sure.found
+    rough = Planes.of(source, strength).found
+    return [*rough[:1], *sure.found[:1], *rough[1 : MOST_PLANES - 1]]
 
 
 def find_planes(points: Image, sources: Image) -> list[Image]:
@@ -25,10 +62,9 @@ def find_planes(points: Image, sources: Image) -> list[Image]:
     return planes
 
 
-def plane_sources(plane: Image, size: Size) -> Image:
-    """(H,W,2), kept finite beyond the plane's horizon."""
-    reach = 8 * max(size)
-    return np.clip(cv2.perspectiveTransform(pixel_grid(size), plane), -reach, reach)
+def moved_by(plane: Image, points: Image) -> Image:
+    """(..., 2), kept finite beyond the plane's horizon."""
+    return np.clip(cv2.perspectiveTransform(points.reshape(-1, 1, 2), plane), -FARTHEST, FARTHEST).reshape(points.shape)
 
 
 def grip(texture: Image) -> Image:
@@ -36,9 +72,13 @@ def grip(texture: Image) -> Image:
     return cv2.cornerMinEigenVal(texture, 7) / np.float32(4e-5)
 
 
+def corner_cell(size: Size) -> int:
+    return max(max(size) // 56, 2)
+
+
 def corners(strength: Image) -> Image:
     """(N,2) integer x, y: the pixel with the best grip in each cell of a grid."""
-    cell = max(max(strength.shape) // 56, 2)
+    cell = corner_cell(size_of(strength))
     if min(strength.shape) < cell:
         return np.empty((0, 2), int)
     rows, columns = strength.shape[0] // cell, strength.shape[1] // cell

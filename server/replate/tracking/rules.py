@@ -34,6 +34,7 @@ class Signs:
     vivid: Image
     tear: Image  # pixels in the key, between its neighbours' sources
     overrun: Image  # at its place, the key's paint just misses a clear edge
+    twin: Image  # as in twins.py
 
 
 def colour_odds(support: Image) -> Image:
@@ -57,7 +58,8 @@ def rulings(signs: Signs) -> Image:
     tracked, edited = (placed - revealed) * (1 - stray) - stray, revealed + stray * np.clip(odds / 3, 0, 1)
     # Between two far apart sources lies a third, which is neither's.
     torn = signs.tear > TEAR
-    return OVERRULE * np.stack([np.where(torn, -1, tracked), edited + torn * plain * calm, -stray])
+    ruled = np.stack([np.where(torn, -1, tracked), edited + torn * plain * calm, -stray])
+    return OVERRULE * np.where(signs.twin, -2, ruled)
 
 
 def _broad(mask: Image) -> Image:

@@ -6,9 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from replate.imaging import Image, pixel_grid, resize, size_of
+from replate.imaging import Image, halved, pixel_grid, resize, size_of
 from replate.tracking.guide import Guide
-from replate.tracking.track import Track, halved
+from replate.tracking.track import Track
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,30 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, blur
+from replate.imaging import Image, blur, box
+from replate.tracking.flow import likeness
 
 LEAST_VARIANCE, MOST_VARIANCE = 0.15, 30.0  # squared pixels at the tracking size
-ROUNDS = 5
+ROUNDS, FEWEST_PIXELS = 5, 200
 
 
-def extra_blur(frame: Image, key: Image, weight: Image) -> Image | None:
+def comparable(frame: Image, key: Image, weight: Image) -> tuple[Image, Image, Image] | None:
+    """The two tones, and a mask of the detail that they share; None if there is too little of it to go by.
+
+    Grain is in one and not the other, and must not count as sharpness.
+    """
+    frame, key = blur(frame, 1.0), blur(key, 1.0)
+    shared = likeness(frame - box(frame, 15), key - box(key, 15), 15, 0.004)
+    counted = (weight > 0.5) & (shared > 0.7)
+    return (frame, key, counted) if counted.sum() >= FEWEST_PIXELS else None
+
+
+def extra_blur(frame: Image, key: Image, counted: Image) -> Image | None:
     """The 2x2 covariance of the Gaussian that makes the warped key's tone look like the frame's, if any does.
 
     Blurring by a small covariance adds half of it times the picture's curvature, so each round is a linear fit.
     """
-    covariance, counted = np.zeros((2, 2)), weight > 0.5
-    if counted.sum() < 200:
-        return None
-    frame, key = blur(frame, 1.0), blur(key, 1.0)  # grain is in one and not the other, and must not count as sharpness
-    errors = []
+    covariance, errors = np.zeros((2, 2)), []
     for _ in range(ROUNDS):
         softened = soften(key, covariance)
         xx, xy, yy = (cv2.Sobel(softened, -1, dx, 2 - dx, ksize=3, scale=0.25)[counted] for dx in (2, 1, 0))

@@ -5,12 +5,24 @@ from typing import Literal
 
 import numpy as np
 
-from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, sample, shrink, size_of, strongest, tripled
+from replate.imaging import (
+    Image,
+    box,
+    grow,
+    halved,
+    pixel_grid,
+    ramp,
+    resize,
+    sample,
+    shrink,
+    size_of,
+    strongest,
+    tripled,
+)
 from replate.tracking.appearance import contrast, distance, vividness
 from replate.tracking.change import Change, lit
 from replate.tracking.options import Option
 from replate.tracking.surfaces import SHADES, Stack, SurfaceGrid, colour_scores, nearest_colour, palette
-from replate.tracking.track import halved
 
 COLOURS = 48
 NEAREST = 2

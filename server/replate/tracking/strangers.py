@@ -4,7 +4,7 @@ the coat was seen to arrive: no run of like colour, through space or time, joins
 import cv2
 import numpy as np
 
-from replate.imaging import Image, Size, grow, ramp, resize, shrink, size_of
+from replate.imaging import Image, Size, grow, labelled, ramp, resize, shrink, size_of
 from replate.tracking.appearance import contrast
 from replate.tracking.surfaces import along_surfaces
 
@@ -42,11 +42,11 @@ def strangers(looks: Image, before: Image, since_before: Image, since_key: Image
 def _edgeless(stranger: Image, smooth: Image) -> Image:
     """A thing has an outline. What runs on into the scene without one is a shadow, or more of a known surface."""
     inside = (stranger & smooth).view(np.uint8)
-    count, parts = cv2.connectedComponents(inside, connectivity=4)
+    count, parts = labelled(inside, 4)
     rim = inside > shrink(inside, 1)
     opening = grow((~stranger & smooth).view(np.uint8), 1)[rim]
     is_open = np.bincount(parts[rim], opening, count) > OPEN_SHARE * np.bincount(parts[rim], minlength=count)
-    return grow(is_open.view(np.uint8)[parts.astype(np.intp)], 1) > 0
+    return grow(is_open.view(np.uint8)[parts], 1) > 0
 
 
 def outlined(stranger: Image, since_key: Image) -> Image:

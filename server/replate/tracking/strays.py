@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from replate.imaging import Image, blur, grow, pixel_grid, shrink
+from replate.imaging import Image, blur, grow, marked, pixel_grid, shrink
 from replate.tracking.surfaces import Stack, SurfaceGrid
 
 REACH = {5.0: 1.0, 30.0: 4.0}
@@ -17,9 +17,7 @@ def stray_shift(
     Everything is at the grid's size. Only colours that are mostly unmatched count: the rest have neighbours to go by.
     """
     positions = pixel_grid(grid.size)
-    x, y = np.rint(source[seen]).astype(np.intp).clip(0, np.subtract(grid.size, 1)).T
-    claimed = np.zeros(seen.shape, np.uint8)
-    claimed[y, x] = 1
+    claimed = marked(source[seen], seen.shape)
     # Slivers are what an occluder's edge has covered or revealed, not objects.
     blobs = grow(shrink(unmatched.astype(np.float32), 2), 2)
     places = grid.locate(labels, positions)

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from replate.imaging import Image, Size, pixel_grid, size_of
+from replate.imaging import Image, Size, halved, pixel_grid, size_of
 from replate.tracking.history import History
+from replate.tracking.things import Things, as_array, from_array
 
 GUIDE_AREA = 960 * 540
 SHADING_STEPS, LIGHT_STEPS, ROUGHNESS_STEPS = 2048, 1024, 31
@@ -18,10 +19,6 @@ def guide_size(size: Size) -> Size:
     return max(round(size[0] / max(divisor, 1)), 8), max(round(size[1] / max(divisor, 1)), 8)
 
 
-def halved(size: Size) -> Size:
-    return max(size[0] // 2, 1), max(size[1] // 2, 1)
-
-
 @dataclass(frozen=True)
 class Track:
     source: Image  # (H,W,2) x, y in the key; for a point that the key does not show, where it would be
@@ -31,6 +28,7 @@ class Track:
     roughness: Image  # (H/2,W/2) of the frame's own surfaces
     stranger: Image  # (h,w) 0..1: it came into the shot after the key
     history: History
+    things: Things = ()
     lost: bool = False  # a cut lies between the frame and the key
 
     @classmethod
@@ -56,6 +54,7 @@ class Track:
             "light": np.rint(self.light.clip(-30, 30) * LIGHT_STEPS).astype(np.int16),
             "roughness": np.rint(self.roughness.clip(-4, 4) * ROUGHNESS_STEPS).astype(np.int8),
             "stranger": np.rint(self.stranger * 255).astype(np.uint8),
+            "things": as_array(self.things),
             "lost": np.array([self.lost]),
             **self.history.pack(),
         }
@@ -70,5 +69,6 @@ class Track:
             arrays["roughness"] / np.float32(ROUGHNESS_STEPS),
             arrays["stranger"] / np.float32(255),
             History.unpack(arrays),
+            from_array(arrays["things"]),
             bool(arrays["lost"][0]),
         )

@@ -1,0 +1,64 @@
+"""Things of the edited surface's colour that cannot be part of it: they stand apart, and it is all accounted for.
+
+Everything here is at half the tracking size.
+"""
+
+import cv2
+import numpy as np
+
+from replate.imaging import Image, grow, labelled, marked, nearest_pixels, sample, shrink
+
+MARGIN, SMALLEST = 3, 30  # pixels
+MOST_JOINED, LEAST_ACCOUNTED = 0.03, 0.4
+
+
+class Twins:
+    def __init__(self, strong: Image) -> None:
+        self.edited = (strong > 0.5).view(np.uint8)
+        self.extent = np.zeros_like(self.edited)  # where it reaches the key's edge, it runs on beyond
+        if self.edited.any():
+            self.extent = grow(cv2.fillConvexPoly(self.extent, cv2.convexHull(cv2.findNonZero(self.edited)), 1), MARGIN)
+
+    def among(
+        self, alike: Image, visible: Image, match: Image, stranger: Image, source: Image, forebear: Image
+    ) -> Image:
+        """A mask. `alike` is one of the pixels in doubt that have the edited surface's colour."""
+        is_seen, twins = visible > 0.5, np.zeros(alike.shape, np.uint8)
+        edited, beyond = is_seen & _at(self.edited, source), ~_at(self.extent, source)
+        if alike.sum() < SMALLEST:
+            return twins
+        alike = shrink(grow((alike | edited).view(np.uint8), 1), 1)
+        copies = self._copies(alike, edited, match, source)
+        edited, beyond = edited & ~copies, beyond | copies
+        if (alike & beyond).sum() < SMALLEST:
+            return twins
+        claimed = grow(marked(source[edited], self.edited.shape), 1) & self.edited
+        is_accounted = claimed.sum() > LEAST_ACCOUNTED * self.edited.sum()
+        surplus = np.where(_at(self.edited, forebear), _at(claimed, forebear), is_accounted)
+        # A newcomer is also judged by itself, since it may touch the edited surface.
+        for mask in (alike, alike & (stranger > 0.5)):
+            count, blobs = labelled(mask)
+            inside, rim = mask > 0, (grow(mask, 5) > grow(mask, 2)) & ~edited
+            size, joined, outside, spare = (
+                np.bincount(blobs[inside], one[inside], count) for one in (inside, edited, beyond, surplus)
+            )
+            # A gap in something unknown may show the edited surface behind it.
+            known = np.bincount(grow(blobs.astype(np.float32), 5)[rim].astype(np.intp), is_seen[rim] - 0.5, count) > 0
+            twins |= (
+                (size > SMALLEST) & (joined < MOST_JOINED * size) & (2 * np.minimum(outside, spare) > size) & known
+            )[blobs]
+        return grow(twins, 2) & ~edited
+
+    def _copies(self, alike: Image, edited: Image, match: Image, source: Image) -> Image:
+        """A twin that has crossed the edited surface may leave with its track. The true one is the better match."""
+        count, blobs = labelled(alike)
+        blob, places = blobs[edited], nearest_pixels(source[edited], self.edited.shape)
+        merit = np.bincount(blob, match[edited] + 0.1, count).astype(np.float32)
+        best = np.zeros(self.edited.shape, np.float32)
+        np.maximum.at(best, places, merit[blob])
+        outdone = best[places] > 2 * merit[blob]
+        return (np.bincount(blob, outdone - 0.7, count) > 0)[blobs] & (alike > 0)
+
+
+def _at(mask: Image, positions: Image) -> Image:
+    return sample(mask, positions, cv2.INTER_NEAREST) > 0
