@@ -122,7 +122,8 @@ class Witness:
         alike = np.zeros(visible.shape, bool)
         alike.put(doubted, heard.support[:, 0] > LEAST_SUPPORT / 4)
         twin = self.twins.among(alike, visible, history.match[area], stranger, at, forebear)
-        signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, twin)
+        boldness = self.typical * (strongest(effects[1]) + strongest(-effects[1]))
+        signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, boldness, twin)
         cues = [
             *cv2.split(cv2.transform(features, _LEVELLED)),
             *cv2.split(np.clip(features - key, -3, 3)),
@@ -137,7 +138,7 @@ class Witness:
             np.full_like(visible, self.spread.is_light + self.spread.graded),
             np.ones_like(visible),  # tells the frame's edge from the network's padding
         ]
-        ruled, options = rulings(signs) * (1 - self.spread.graded), (edited, others, nearby, inherited)
+        ruled, options = rulings(signs, self.spread.graded), (edited, others, nearby, inherited)
         return Evidence(size, area, np.stack(cues), ruled, mismatch, tracked.coverage, *options)
 
 

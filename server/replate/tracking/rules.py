@@ -9,6 +9,7 @@ from replate.tracking.spread import LEAST_SUPPORT
 
 JOINED, NEAR, OTHER_FOREBEAR, IN_FRONT, STRANGER, VIVID = 6.0, 6.0, 8.0, 4.0, 12.0, 3.0  # log odds
 PLAIN = 2.0, 4.5  # log odds, from where the judge decides alone to where it is overruled
+SURROUNDED, BOLD = (0.1, 0.4), (1.0, 1.6)
 CALM = 3.0, 1.5  # in looks
 BREADTH = 3  # pixels
 UNCHANGED = 0.02  # in looks
@@ -34,6 +35,7 @@ class Signs:
     vivid: Image
     tear: Image  # pixels in the key, between its neighbours' sources
     overrun: Image  # at its place, the key's paint just misses a clear edge
+    boldness: Image  # how unequally the edited surface's change would scale its channels, as a log
     twin: Image  # as in twins.py
 
 
@@ -41,7 +43,7 @@ def colour_odds(support: Image) -> Image:
     return np.log((support[..., 0] + 1e-12) / (support[..., 1] + LEAST_SUPPORT)).clip(-8, 5)
 
 
-def rulings(signs: Signs) -> Image:
+def rulings(signs: Signs, graded: float) -> Image:
     """(3,h,w) to add to the log odds of the tracked change, of the edited surface's, and of the two borrowed ones."""
     # A hidden point that has the edited surface's colour and runs on from it is more of it: revealed, or in shadow.
     odds = signs.colour_odds + JOINED * signs.joined + NEAR * signs.near - OTHER_FOREBEAR * signs.other_forebear
@@ -59,7 +61,12 @@ def rulings(signs: Signs) -> Image:
     # Between two far apart sources lies a third, which is neither's.
     torn = signs.tear > TEAR
     ruled = np.stack([np.where(torn, -1, tracked), edited + torn * plain * calm, -stray])
-    return OVERRULE * np.where(signs.twin, -2, ruled)
+    ruled = np.where(signs.twin, -2, ruled) * (1 - graded)
+    # Bold paint may tint the whole frame as graded light does, but it still lies under its own surface's shadows.
+    ruled[1] += (
+        plain * ramp(signs.near, *SURROUNDED) * ramp(signs.boldness, *BOLD) * (1 - signs.visible) * (1 - signs.twin)
+    )
+    return OVERRULE * ruled
 
 
 def _broad(mask: Image) -> Image:
