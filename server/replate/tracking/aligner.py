@@ -71,10 +71,12 @@ class Aligner:
         if found := panelled(key, self.panels, move, sure):
             flat, on_panels = bent(*found, best, lined_up, frame)
             cv2.copyTo(flat, on_panels, best)
+        planar = np.maximum(planar, on_panels)
         things = self.landmarks.things(move, source, match)
+        things = tuple(thing for thing in things if thing.unseen or not thing.is_on_a_plane(best, planar))
         for thing in things:
             if not thing.unseen:
-                thing.lay(key, frame, light, best, on_things)
+                thing.lay(key, frame, light, best, planar, on_things)
         held = on_panels | on_things
         return Alignment(best, cv2.copyTo(best, held, rigid), np.maximum(planar, held), on_panels, on_things, things)
 

@@ -36,12 +36,13 @@ class Panel:
         # Texture near the outline may be attached to it, or lie behind it. Texture well inside is the panel's own.
         self.hinge = grow(marked(self.outline.points / 2, area.shape), HINGE)
         self.inner = shrink(cv2.drawContours(np.zeros_like(area), contours, 0, 1, cv2.FILLED), HINGE)
-        self.plenty = max(TEXTURED * 4 * self.inner.sum() / corner_cell(key.size) ** 2, FEWEST_EDGES)  # of corners
+        self.face = shrink(area, RIM)
+        self.plenty = TEXTURED * 4 * self.face.sum() / corner_cell(key.size) ** 2  # corners on it
 
     def plane(self, move: Move, planes: Planes) -> Image | None:
         """The homography from the frame to the key, if one explains the outline and the texture within it."""
-        inner, hinged = (_at(mask, planes.sources) for mask in (self.inner, self.hinge))
-        if inner.sum() > self.plenty or (last := self._last_plane(move.before)) is None:
+        face, inner, hinged = (_at(mask, planes.sources) for mask in (self.face, self.inner, self.hinge))
+        if face.sum() > self.plenty or (last := self._last_plane(move.before)) is None:
             return None
         followed = self.outline.followed(last, self.vertices, move)
         if followed is None and any(plane is STILL for plane in planes.found):  # it may have been dragged off

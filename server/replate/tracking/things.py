@@ -11,6 +11,7 @@ from replate.tracking.appearance import distance, length
 from replate.tracking.guide import Guide
 
 FOUND, KEPT = 0.72, 0.62  # correlation with the key
+SAME = 3  # pixels
 REACH = 2.5  # radii that it may extend to
 STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 
@@ -51,7 +52,15 @@ class Thing:
         found = None if self.unseen else moved.aligned(key, frame, KEPT)
         return found or self.aligned(key, frame, FOUND) or replace(self, correlation=0.0, unseen=self.unseen + 1)
 
-    def lay(self, key: Guide, frame: Guide, light: Image, source: Image, held: Image) -> None:
+    def is_on_a_plane(self, source: Image, planar: Image) -> bool:
+        """Then it needs no following of its own."""
+        offsets = _offsets(self.radius)[::3, ::3].copy()
+        places = cv2.transform(offsets, self.pose)
+        return bool(
+            (sample(planar, places) * (length(sample(source, places) - offsets - self.centre) < SAME)).mean() > 0.5
+        )
+
+    def lay(self, key: Guide, frame: Guide, light: Image, source: Image, planar: Image, held: Image) -> None:
         """Writes its sources, and 1 in `held`, where it joins on to its middle and fits no worse than `source`."""
         reach = REACH * self.radius * length(self.pose[:, 0])
         (left, top), (right, bottom) = np.clip(self.pose[:, 2] + [[-reach], [reach]], 0, frame.size).astype(int)
@@ -64,9 +73,10 @@ class Thing:
             box(np.clip(distance(looks, sample(key.looks, at)) - frame.slack[area], 0, 3), 5)
             for at in (own, source[area].copy())
         )
-        is_same = length(own - source[area]) < 3
+        is_same = length(own - source[area]) < SAME
         fits = ((misfit < 1.2) & ((misfit < other - 0.1) | is_same)).view(np.uint8)
         mask = connected_to(shrink(grow(fits, 2), 2) > 0, length(offsets) < self.radius / 2)
+        mask &= ~(is_same & (planar[area] > 0))  # a plane is known more exactly
         source[area][mask], held[area][mask] = own[mask], 1
 
 
