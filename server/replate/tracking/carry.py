@@ -101,7 +101,7 @@ class Carrier:
         """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge."""
         if self.change.is_smooth:
             return sight
-        track = sight.track
+        track = replace(sight.track, source=self.witness.decals.smoothed(sight.track))
         sure = shrink(track.visible, 4) * sample(self.witness.spread.strong, track.source, cv2.INTER_NEAREST)
         weight, grid = box(sure, RUN_ON), pixel_grid(self.size)
         at = np.flatnonzero((track.visible < 1) & (weight > 0.02))

@@ -33,8 +33,9 @@ def extra_blur(frame: Image, key: Image, counted: Image) -> Image | None:
         difference = frame - softened
         error = (difference - blur(difference, 8))[counted]
         errors.append(float(np.abs(error).mean()))
-        terms = np.stack([xx / 2, xy, yy / 2], -1)
-        a, b, c = np.linalg.solve(terms.T @ terms + 1e-6 * len(terms) * np.eye(3), terms.T @ error)
+        # Less contrast, as in a fade, is not blur.
+        terms = np.stack([xx / 2, xy, yy / 2, (softened - blur(softened, 8))[counted]], -1)
+        a, b, c, _ = np.linalg.solve(terms.T @ terms + 1e-6 * len(terms) * np.eye(4), terms.T @ error)
         spreads, axes = np.linalg.eigh(covariance + np.array([[a, b], [b, c]]))
         if spreads[1] < LEAST_VARIANCE:
             return None
