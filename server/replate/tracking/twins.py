@@ -8,35 +8,36 @@ import numpy as np
 
 from replate.imaging import Image, grow, labelled, marked, nearest_pixels, sample, shrink
 
-MARGIN, SMALLEST = 3, 30  # pixels
+MARGIN, NECK, SMALLEST = 3, 4, 30  # pixels
 MOST_JOINED, LEAST_ACCOUNTED = 0.03, 0.4
 
 
 class Twins:
     def __init__(self, strong: Image) -> None:
         self.edited = (strong > 0.5).view(np.uint8)
-        self.extent = np.zeros_like(self.edited)  # where it reaches the key's edge, it runs on beyond
-        if self.edited.any():
-            self.extent = grow(cv2.fillConvexPoly(self.extent, cv2.convexHull(cv2.findNonZero(self.edited)), 1), MARGIN)
+        # An edit that reaches the key's edge may run on beyond it.
+        self.extent = _hull(self.edited)
+        self.extent *= self.extent[[0, -1]].any() or self.extent[:, [0, -1]].any()
 
     def among(
         self, alike: Image, visible: Image, match: Image, stranger: Image, source: Image, forebear: Image
     ) -> Image:
         """A mask. `alike` is one of the pixels in doubt that have the edited surface's colour."""
         is_seen, twins = visible > 0.5, np.zeros(alike.shape, np.uint8)
-        edited, beyond = is_seen & _at(self.edited, source), ~_at(self.extent, source)
+        edited = is_seen & _at(self.edited, source)
         if alike.sum() < SMALLEST:
             return twins
         alike = shrink(grow((alike | edited).view(np.uint8), 1), 1)
         copies = self._copies(alike, edited, match, source)
-        edited, beyond = edited & ~copies, beyond | copies
+        edited &= ~copies
+        beyond = copies | ((_hull(edited.view(np.uint8)) == 0) & ~_at(self.extent, source))
         if (alike & beyond).sum() < SMALLEST:
             return twins
         claimed = grow(marked(source[edited], self.edited.shape), 1) & self.edited
         is_accounted = claimed.sum() > LEAST_ACCOUNTED * self.edited.sum()
         surplus = np.where(_at(self.edited, forebear), _at(claimed, forebear), is_accounted)
         # A newcomer is also judged by itself, since it may touch the edited surface.
-        for mask in (alike, alike & (stranger > 0.5)):
+        for mask in (alike & ~copies, alike & (stranger > 0.5), copies.view(np.uint8)):
             count, blobs = labelled(mask)
             inside, rim = mask > 0, (grow(mask, 5) > grow(mask, 2)) & ~edited
             size, joined, outside, spare = (
@@ -51,13 +52,19 @@ class Twins:
 
     def _copies(self, alike: Image, edited: Image, match: Image, source: Image) -> Image:
         """A twin that has crossed the edited surface may leave with its track. The true one is the better match."""
-        count, blobs = labelled(alike)
+        count, blobs = labelled(shrink(alike, NECK))
+        blobs = grow(blobs.astype(np.float32), NECK + 1).astype(np.intp) * alike
         blob, places = blobs[edited], nearest_pixels(source[edited], self.edited.shape)
         merit = np.bincount(blob, match[edited] + 0.1, count).astype(np.float32)
         best = np.zeros(self.edited.shape, np.float32)
         np.maximum.at(best, places, merit[blob])
         outdone = best[places] > 2 * merit[blob]
-        return (np.bincount(blob, outdone - 0.7, count) > 0)[blobs] & (alike > 0)
+        return (np.bincount(blob, outdone - 0.7, count) > 0)[blobs] & (blobs > 0)
+
+
+def _hull(mask: Image) -> Image:
+    hull = np.zeros_like(mask)
+    return grow(cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask)), 1), MARGIN) if mask.any() else hull
 
 
 def _at(mask: Image, positions: Image) -> Image:

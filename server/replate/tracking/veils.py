@@ -11,15 +11,16 @@ import cv2
 import numpy as np
 
 from replate.imaging import Image, box, grow, pixel_grid, ramp, sample, shrink, size_of
-from replate.tracking.appearance import BLACK, length
+from replate.tracking.appearance import BLACK, appearance, length
 from replate.tracking.bands import Area
 from replate.tracking.flow import gradients
 from replate.tracking.sight import Sight
 
 BEHIND, BEFORE = 35, 21  # pixels across, from which the surface and the occluder are known
 FEWEST_HIDDEN = 20  # pixels
-# Shares of the whole difference between the two: from one pixel to the next, and that a mix does not explain.
-LEVEL, STEEP, UNEXPLAINED = (0.02, 0.05), (0.4, 0.3), (0.2, 0.1)
+UNEXPLAINED = 1.0, 0.6  # in looks
+# Shares of the whole difference between the two, from one pixel to the next: in the frame, and in what lies behind.
+LEVEL, STEEP, BUSY = (0.02, 0.05), (0.4, 0.3), (0.12, 0.06)
 FAINTEST = 0.15, 0.3  # that difference, over the brighter of the two
 
 
@@ -66,7 +67,10 @@ def _blurred_edges(picture: Image, behind: Image, unpainted: Image, black: np.fl
     contrast = length(occluder - behind) + 1e-6 * black
     mixed = behind + cv2.merge([opacity(picture, behind, occluder)] * 3) * (occluder - behind)
     weight = beside * grow(ramp(slope / contrast, *LEVEL) * beside, 1) * ramp(grow(slope / contrast, 3), *STEEP)
-    weight *= ramp(box(length(picture - mixed), 3) / contrast, *UNEXPLAINED)
+    # Fair hair also runs slowly from dark to light, but not through the colours of a mix.
+    unexplained = appearance(picture * (BLACK / black)) - appearance(mixed * (BLACK / black))
+    weight *= ramp(grow(length(box(unexplained, 3)), 1), *UNEXPLAINED)
+    weight *= ramp(grow(np.hypot(*gradients(length(behind))), 1) / contrast, *BUSY)
     return weight * ramp(contrast / (np.maximum(length(occluder), length(behind)) + black), *FAINTEST), occluder
 
 
