@@ -56,7 +56,7 @@ class Aligner:
         self, move: Move, source: Image, light: Image, trusted: Image, agreed: Image, labels: Image, places: Image
     ) -> Alignment:
         key, frame = self.key, move.frame
-        source, agreed, match = self._refine(frame, source, trusted, agreed, labels)
+        source, agreed, match = self._refine(move, source, trusted, agreed, labels)
         trusted = trusted * unsmeared(source)
         at, half = source[::2, ::2].copy(), np.s_[::2, ::2, None]  # plenty for a fit
         hold = sample(key.hold, at) * (ramp(match[half], 0.3, 0.8) * agreed[half])
@@ -81,9 +81,10 @@ class Aligner:
         return Alignment(best, cv2.copyTo(best, held, rigid), np.maximum(planar, held), on_panels, on_things, things)
 
     def _refine(
-        self, frame: Guide, source: Image, trusted: Image, agreed: Image, labels: Image
+        self, move: Move, source: Image, trusted: Image, agreed: Image, labels: Image
     ) -> tuple[Image, Image, Image]:
         """Pull the track back onto the key, so that errors do not add up. Also, where colour and texture agree."""
+        frame = move.frame
         source = self.grid + cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(source - self.grid)])
         # A wider search finds a surface again after it was hidden; it is kept where it matches clearly better.
         half = self.half_size
@@ -94,6 +95,10 @@ class Aligner:
         start = cv2.copyTo(self.grid + 2 * resize(shift, self.size), resize(stray, self.size), source.copy())
         searched = flowed(start, optical_flow(frame.grey, sample(self.key.grey, start)))
         match, found = self._match(frame, source), self._match(frame, searched)
+        if move.was_still:  # flow drags still things after a passer
+            still = self._match(frame, self.grid)
+            cv2.copyTo(self.grid, (still > found).view(np.uint8), searched)
+            found = np.maximum(found, still)
         better = found > np.maximum(match + 0.1, 0.5)
         cv2.copyTo(searched, better.view(np.uint8), source)
         agreed = np.maximum(agreed, better)

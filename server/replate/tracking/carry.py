@@ -35,6 +35,7 @@ from replate.tracking.track import Track, guide_size
 
 SOFTNESS_CONTEXT = 12  # pixels around the edit that show how soft it should be
 SILHOUETTE_CONTEXT, VEIL_CONTEXT = 5, 12  # pixels at half the tracking size
+OCCLUDER_BLUR = 14  # pixels at the tracking size
 RUN_ON = 27  # pixels at the tracking size, across
 
 
@@ -124,4 +125,7 @@ class Carrier:
         area, track = bounds(near, self.size), sight.track
         plate = resize(sight.plate[bounds(near, self.change.size)], size_of(near[area]))
         key = sample(self.key_tone, track.source[area], cv2.INTER_CUBIC)
-        return comparable(Guide(plate * self.exposure).tone, key, shrink(track.visible[area], 2) * (near[area] > 0))
+        # An occluder's own blur says nothing of the surface's.
+        occluded = grow(shrink(1 - track.visible[area], 3), OCCLUDER_BLUR)
+        counted = shrink(track.visible[area], 2) * (1 - occluded) * (near[area] > 0)
+        return comparable(Guide(plate * self.exposure).tone, key, counted)

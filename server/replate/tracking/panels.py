@@ -7,14 +7,15 @@ from replate.imaging import Image, grow, marked, pixel_grid, sample, shrink, siz
 from replate.tracking.appearance import length
 from replate.tracking.guide import Guide
 from replate.tracking.move import Move
-from replate.tracking.outlines import FEWEST_EDGES, SEARCH, Outline
+from replate.tracking.outlines import FEWEST_EDGES, RIGID, SEARCH, Outline
 from replate.tracking.planes import STILL, Planes, corner_cell, moved_by
 from replate.tracking.ties import SLACK, Ties
 
 MOST_PANELS, LEAST_AREA = 8, 0.006  # of the frame
 ENCLOSED = 0.6  # the share of its hull that a panel's outline must run along to fix its motion alone
 TEXTURED = 0.6  # the share of its cells that have a corner, from which it needs no outline
-LEAST_FIT, NEARLY, AS_WELL = 0.7, 0.1, 0.015  # shares of the ties
+LEAST_FIT, OPEN_FIT, NEARLY, AS_WELL = 0.7, 0.8, 0.1, 0.015  # shares of the ties
+ATTACHED = 0.8  # of the ties beside it; what slides behind it one way keeps half
 UNFLAT = 0.05  # pixels that a real outline may miss its plane by, for each that the panel has changed shape by
 MOST_LEAP, MOST_STRETCH = 6, 1.1  # in a frame: pixels, and one way over the other
 LEAP_COST = 0.02  # for each pixel
@@ -55,19 +56,22 @@ class Panel:
         # A plane that more of the shot keeps is steadier, and settles what the outline leaves open.
         shared = [(plane, leap) for plane in planes.found if (leap := self._leap(start, plane)) < MOST_LEAP]
         if not self.is_enclosed:
-            return _best(shared, own, beside, LEAST_FIT + NEARLY)
+            # If all that it is attached to stands still, what moves within it is passing by.
+            is_still = any(plane is STILL for plane in planes.found) and beside.share(STILL) > ATTACHED
+            return STILL if is_still and edges.share(STILL) > OPEN_FIT else _best(shared, own, beside, OPEN_FIT)
         plane = self._fitted(start, shared, own, beside)
         slack = SLACK + UNFLAT * np.ptp(moved_by(plane, edges.points) - edges.points, axis=0).max()
         is_steady = _stretch(plane @ np.linalg.inv(last), self.vertices) < MOST_STRETCH
         return plane if is_steady and own.share(plane, slack) > LEAST_FIT else None
 
     def _fitted(self, start: Image, shared: Leaps, own: Ties, beside: Ties) -> Image:
-        plane = own.fitted(start, self.vertices, SEARCH)
+        # Rigidly first, so that a hidden side follows the others.
+        plane = own.fitted(own.fitted(start, self.vertices, SEARCH, RIGID), self.vertices, SEARCH)
+        if beside.share(plane, MOST_LEAP) < ATTACHED:
+            return plane
         if (other := _best(shared, own, beside, own.share(plane) - NEARLY)) is not None:
             closer = own.fitted(other, self.vertices, SLACK)
             return closer if own.share(closer) > own.share(other) + AS_WELL else other
-        if beside.share(plane, MOST_LEAP) < 0.5:  # it lies behind
-            return plane
         joint = (own + beside).fitted(plane, self.vertices, MOST_LEAP)
         return joint if own.share(joint) > own.share(plane) - 2 * AS_WELL else plane
 
