@@ -94,6 +94,12 @@ def labelled(mask: Image, connectivity: int = 8) -> tuple[int, Image]:
     return count, labels.astype(np.intp)
 
 
+def filled(mask: Image) -> Image:
+    """A mask of 0 and 1, without its holes."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(np.zeros_like(mask), contours, -1, 1, cv2.FILLED)
+
+
 def connected_to(mask: Image, seeds: Image) -> Image:
     """The parts of a boolean mask that touch a seed."""
     count, labels = labelled(mask)

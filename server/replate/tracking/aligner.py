@@ -63,7 +63,7 @@ class Aligner:
         hold += INERTIA * shrink(trusted, 1)[half]
         affine = self.grid + surface_motion(labels, COLOURS, source - self.grid, hold)
         lined_up, grip = self._lined_up(frame, source), frame.grip * shrink(trusted, 2)
-        sure = Planes.of(source, grip * lined_up, move.was_still)
+        sure = Planes.of(source, grip * lined_up)
         planes = best_planes(sure, source, grip)
         best, rigid, planar = best_motion(key, frame, source, affine, planes, trusted, light, self.surfaces, places)
 

@@ -122,7 +122,7 @@ class Witness:
         compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
         voted = by_colour, votes[0], near, apart, stranger, vivid
         alike = np.zeros(visible.shape, bool)
-        alike.put(doubted, heard.support[:, 0] > LEAST_SUPPORT / 4)
+        alike.put(doubted, heard.support[:, 0] > np.maximum(LEAST_SUPPORT / 4, 2 * heard.support[:, 1]))
         twin = self.twins.among(alike, visible, history.match[area], stranger, at, forebear)
         boldness = self.typical * (strongest(effects[1]) + strongest(-effects[1]))
         signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, boldness, twin)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, marked, pixel_grid, sample, shrink, size_of, within
+from replate.imaging import Image, filled, grow, marked, pixel_grid, sample, shrink, size_of, within
 from replate.tracking.appearance import length
 from replate.tracking.guide import Guide
 from replate.tracking.move import Move
@@ -28,15 +28,14 @@ class Panel:
     """Its masks are at half the tracking size."""
 
     def __init__(self, key: Guide, area: Image) -> None:
-        contours, _ = cv2.findContours(area, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        hull = cv2.approxPolyDP(cv2.convexHull(contours[0]), 0.5, closed=True)[:, 0]
+        hull = cv2.approxPolyDP(cv2.convexHull(cv2.findNonZero(area)), 0.5, closed=True)[:, 0]
         self.area, self.vertices = area, 2 * hull.astype(np.float32)
         self.outline, share = Outline.of(key, area, self.vertices / 2)
         self.is_enclosed = share > ENCLOSED
         self.extent = grow(cv2.fillConvexPoly(np.zeros_like(area), hull, 1), RIM)
         # Texture near the outline may be attached to it, or lie behind it. Texture well inside is the panel's own.
         self.hinge = grow(marked(self.outline.points / 2, area.shape), HINGE)
-        self.inner = shrink(cv2.drawContours(np.zeros_like(area), contours, 0, 1, cv2.FILLED), HINGE)
+        self.inner = shrink(filled(area), HINGE)
         self.face = shrink(area, RIM)
         self.plenty = TEXTURED * 4 * self.face.sum() / corner_cell(key.size) ** 2  # corners on it
 
@@ -56,13 +55,20 @@ class Panel:
         # A plane that more of the shot keeps is steadier, and settles what the outline leaves open.
         shared = [(plane, leap) for plane in planes.found if (leap := self._leap(start, plane)) < MOST_LEAP]
         if not self.is_enclosed:
-            # If all that it is attached to stands still, what moves within it is passing by.
-            is_still = any(plane is STILL for plane in planes.found) and beside.share(STILL) > ATTACHED
-            return STILL if is_still and edges.share(STILL) > OPEN_FIT else _best(shared, own, beside, OPEN_FIT)
+            plane = _best(shared, own, beside, OPEN_FIT)
+            return self._hinged(start, edges, beside) if plane is None else plane
         plane = self._fitted(start, shared, own, beside)
         slack = SLACK + UNFLAT * np.ptp(moved_by(plane, edges.points) - edges.points, axis=0).max()
         is_steady = _stretch(plane @ np.linalg.inv(last), self.vertices) < MOST_STRETCH
         return plane if is_steady and own.share(plane, slack) > LEAST_FIT else None
+
+    def _hinged(self, start: Image, edges: Ties, beside: Ties) -> Image | None:
+        """If all that it is attached to moves as one, whatever moves otherwise within it is passing by."""
+        ties = edges + beside
+        plane = ties.fitted(start, self.vertices, SEARCH, RIGID)
+        if min(edges.share(plane), beside.share(plane)) < ATTACHED:
+            return None
+        return STILL if ties.share(STILL) > ties.share(plane) - AS_WELL else plane
 
     def _fitted(self, start: Image, shared: Leaps, own: Ties, beside: Ties) -> Image:
         # Rigidly first, so that a hidden side follows the others.

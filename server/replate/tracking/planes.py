@@ -24,19 +24,16 @@ class Planes:
     found: list[Image]  # homographies from the one to the other, the best supported first
 
     @classmethod
-    def of(cls, source: Image, strength: Image, was_still: bool = False) -> Self:
+    def of(cls, source: Image, strength: Image) -> Self:
         x, y = corners(strength).T
         points, sources = np.stack([x, y], -1).astype(np.float32), source[y, x]
         # Noise would tilt the plane of a locked-off shot, and most where it has no points.
         moved = length(sources - points)
-        if (moved < UNMOVED).sum() < max(0.6 * (moved < 2 * TOLERANCE).sum(), 0.1 * len(points), FEWEST_POINTS):
-            is_hidden = was_still and int((moved < UNMOVED).sum()) >= FEWEST_POINTS  # flow has blurred it with a passer
-            return cls(points, sources, find_planes(points, sources) + [STILL] * is_hidden)
+        still = (moved < UNMOVED).sum()
+        if still < max(0.6 * (moved < 2 * TOLERANCE).sum(), 0.1 * len(points), FEWEST_POINTS):
+            return cls(points, sources, find_planes(points, sources))
         others = find_planes(points[moved > TOLERANCE], sources[moved > TOLERANCE])[: MOST_PLANES - 1]
-        is_main = (
-            not others
-            or (length(moved_by(others[0], points) - sources) < TOLERANCE).sum() < 2 * (moved < TOLERANCE).sum()
-        )
+        is_main = all((length(moved_by(plane, points) - sources) < TOLERANCE).sum() < 2 * still for plane in others)
         return cls(points, sources, [STILL, *others] if is_main else [*others, STILL])
 
 

@@ -6,10 +6,10 @@ Everything here is at half the tracking size.
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, labelled, marked, nearest_pixels, sample, shrink
+from replate.imaging import Image, filled, grow, labelled, marked, nearest_pixels, sample, shrink
 
 MARGIN, NECK, SMALLEST = 3, 4, 30  # pixels
-MOST_JOINED, LEAST_ACCOUNTED = 0.03, 0.4
+MOST_JOINED, LEAST_ACCOUNTED, LEAST_KNOWN = 0.03, 0.4, 0.4
 
 
 class Twins:
@@ -37,14 +37,17 @@ class Twins:
         is_accounted = claimed.sum() > LEAST_ACCOUNTED * self.edited.sum()
         surplus = np.where(_at(self.edited, forebear), _at(claimed, forebear), is_accounted)
         # A newcomer is also judged by itself, since it may touch the edited surface.
-        for mask in (alike & ~copies, alike & (stranger > 0.5), copies.view(np.uint8)):
+        for mask in map(filled, (alike & ~copies, alike & (stranger > 0.5), copies.view(np.uint8))):
             count, blobs = labelled(mask)
             inside, rim = mask > 0, (grow(mask, 5) > grow(mask, 2)) & ~edited
             size, joined, outside, spare = (
                 np.bincount(blobs[inside], one[inside], count) for one in (inside, edited, beyond, surplus)
             )
             # A gap in something unknown may show the edited surface behind it.
-            known = np.bincount(grow(blobs.astype(np.float32), 5)[rim].astype(np.intp), is_seen[rim] - 0.5, count) > 0
+            known = (
+                np.bincount(grow(blobs.astype(np.float32), 5)[rim].astype(np.intp), is_seen[rim] - LEAST_KNOWN, count)
+                > 0
+            )
             twins |= (
                 (size > SMALLEST) & (joined < MOST_JOINED * size) & (2 * np.minimum(outside, spare) > size) & known
             )[blobs]

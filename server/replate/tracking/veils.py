@@ -20,7 +20,7 @@ BEHIND, BEFORE = 35, 21  # pixels across, from which the surface and the occlude
 FEWEST_HIDDEN = 20  # pixels
 UNEXPLAINED = 1.0, 0.6  # in looks
 # Shares of the whole difference between the two, from one pixel to the next: in the frame, and in what lies behind.
-LEVEL, STEEP, BUSY = (0.02, 0.05), (0.4, 0.3), (0.12, 0.06)
+LEVEL, STEEP, BUSY = (0.02, 0.05), (0.28, 0.22), (0.12, 0.06)
 FAINTEST = 0.15, 0.3  # that difference, over the brighter of the two
 
 
@@ -49,7 +49,7 @@ class Veil:
         behind, clear = sample(key, grid + motion), sure * (0.01 + shrink(visible * (1 - hidden), 5))
         light = (_mean(picture, clear, BEHIND)[0] + black) / (_mean(behind, clear, BEHIND)[0] + black)
         weight, occluder = _blurred_edges(picture, behind * light, near * (painted < 0.1), black)
-        weight = grow(shrink(weight * grow(under, 1), 1), 1)
+        weight = grow(shrink(weight * grow(under, 1), 2), 2)
         return cls(weight, motion, light, occluder) if weight.any() else None
 
 
