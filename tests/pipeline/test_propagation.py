@@ -73,6 +73,15 @@ def test_an_edit_stops_at_a_cut_and_resumes_after_a_cutaway():
     assert "frames 3-4" in result.warnings[0]
 
 
+def test_lights_that_go_down_at_once_are_no_cut():
+    shot = Pan(speed=0)
+    shot.light *= cv2.resize(np.random.default_rng(0).random((3, 24), np.float32) ** 3 + 0.02, (640, 96))[..., None]
+    plate = write_sequence("plate", [shot.frame(0), shot.frame(1), shot.frame(2) / 10])
+    result = edit(plate, {1: write("key.exr", shot.frame(0, shot.repainted()))})
+    assert result.warnings == []
+    assert psnr(10 * read(result, "edit", 3), shot.frame(2, shot.repainted())) > 30
+
+
 def test_a_holdout_marks_an_occluder_of_the_surfaces_own_colour():
     shot = Pan(speed=0)
     holdouts = np.zeros((3, 96, 160), np.float32)

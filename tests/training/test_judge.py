@@ -25,7 +25,7 @@ def held_out(folder):
 
 def test_the_shipped_judge_still_fits_the_cues_and_beats_every_fixed_answer(held_out):
     def shipped(cues):
-        return torch.from_numpy(judge._answers(cues[0].contiguous().numpy()))[None]
+        return torch.from_numpy(judge._answers(list(cues[0].numpy())))[None]
 
     def always(*channels):
         answers = torch.zeros(1, 2 * judge.TERMS + 2, 1, 1)

@@ -73,9 +73,9 @@ class Aligner:
             cv2.copyTo(flat, on_panels, best)
         planar = np.maximum(planar, on_panels)
         things = self.landmarks.things(move, source, match)
-        things = tuple(thing for thing in things if thing.unseen or not thing.is_on_a_plane(best, planar))
+        things = tuple(thing for thing in things if not any(map(thing.moves_with, planes[:1])))
         for thing in things:
-            if not thing.unseen:
+            if not thing.unseen and not thing.is_on_a_plane(best, planar):
                 thing.lay(key, frame, light, best, planar, on_things)
         held = on_panels | on_things
         return Alignment(best, cv2.copyTo(best, held, rigid), np.maximum(planar, held), on_panels, on_things, things)
@@ -93,7 +93,7 @@ class Aligner:
             self.surfaces, self.key_labels, labels, resize(source, half) / 2, resize(trusted, half) > 0.5, unmatched
         )
         start = cv2.copyTo(self.grid + 2 * resize(shift, self.size), resize(stray, self.size), source.copy())
-        searched = flowed(start, optical_flow(frame.grey, sample(self.key.grey, start)))
+        searched = flowed(start, optical_flow(frame.grey, sample(self.key.grey, start), roughly=True))
         match, found = self._match(frame, source), self._match(frame, searched)
         if move.was_still:  # flow drags still things after a passer
             still = self._match(frame, self.grid)

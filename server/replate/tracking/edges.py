@@ -44,7 +44,7 @@ def unmix(
 
     The fit reads every `stride`-th pixel.
     """
-    doubted = np.flatnonzero(doubt)
+    doubted = np.flatnonzero(doubt > 0)
     if not len(doubted):
         return
     at = np.divmod(doubted.astype(np.int32), doubt.shape[1])

@@ -45,7 +45,7 @@ SMOOTH, ALIKE = 0.35, 0.5  # in looks
 class Evidence:
     size: Size  # of the frame
     area: Area  # of it, that the rest covers
-    cues: Image  # (CUES,h,w), each of about unit size
+    cues: list[Image]  # CUES of (h,w), each of about unit size
     rulings: Image  # (3,h,w) as in rules.py
     mismatch: Image  # how far each look is from the key's at its source
     covered: Image  # the tracked change's coverage
@@ -56,7 +56,7 @@ class Evidence:
 
 
 class Witness:
-    """Changing a cue, or anything that it is made from, calls for training the judge again."""
+    """Changing what a cue means calls for training the judge again."""
 
     def __init__(self, change: Change, key: Guide, fallback: Fallback) -> None:
         self.spread = spread = Spread(change, cv2.merge([key.looks, key.roughness]), fallback)
@@ -101,12 +101,7 @@ class Witness:
 
         # Asking the key's surfaces is slow, and needless where the track is beyond doubt.
         doubt = (visible < 1) | (history.steady[area] < 0.9) | (np.abs(descent - strong) > 0.5)
-        doubted, support = np.flatnonzero(grow(doubt.view(np.uint8), 2)), np.zeros_like(source)
-        heard = self.spread.hear(picked(features, doubted), picked(source, doubted))
-        put_back(support, doubted, np.log(heard.support + 1e-7) / 4 + 2)
-        by_colour = np.zeros_like(visible)
-        by_colour.put(doubted, colour_odds(heard.support))
-        edited, others = tracked.but(doubted, heard.edited), tracked.but(doubted, heard.others)
+        edited, others, support, by_colour, alike = self._asked(doubt, features, source, tracked)
 
         colours, scale, seen = Colours.of(pixels, BLACK), base(pixels, BLACK), shrink(visible, 1)
         yes = seen * strong
@@ -121,8 +116,6 @@ class Witness:
         apart, overrun = (1 - descent) * ramp(leap, 0.6, 0.3), sample(self.overrun, at)
         compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
         voted = by_colour, votes[0], near, apart, stranger, vivid
-        alike = np.zeros(visible.shape, bool)
-        alike.put(doubted, heard.support[:, 0] > np.maximum(LEAST_SUPPORT / 4, 2 * heard.support[:, 1]))
         twin = self.twins.among(alike, visible, history.match[area], stranger, at, forebear)
         boldness = self.typical * (strongest(effects[1]) + strongest(-effects[1]))
         signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, boldness, twin)
@@ -141,7 +134,20 @@ class Witness:
             np.ones_like(visible),  # tells the frame's edge from the network's padding
         ]
         ruled, options = rulings(signs, self.spread.graded), (edited, others, nearby, inherited)
-        return Evidence(size, area, np.stack(cues), ruled, mismatch, tracked.coverage, *options)
+        return Evidence(size, area, cues, ruled, mismatch, tracked.coverage, *options)
+
+    def _asked(
+        self, doubt: Image, features: Image, source: Image, tracked: Option
+    ) -> tuple[Option, Option, Image, Image, Image]:
+        """The changes of the key's edited surfaces and of its others; the log of their support; the log odds of the
+        first; and a mask of where those alone are like the pixel."""
+        doubted, support = np.flatnonzero(grow(doubt.view(np.uint8), 2) > 0), np.zeros_like(source)
+        heard = self.spread.hear(picked(features, doubted), picked(source, doubted))
+        put_back(support, doubted, np.log(heard.support + 1e-7) / 4 + 2)
+        odds, alike = np.zeros(doubt.shape, np.float32), np.zeros_like(doubt)
+        odds.put(doubted, colour_odds(heard.support))
+        alike.put(doubted, heard.support[:, 0] > np.maximum(LEAST_SUPPORT / 4, 2 * heard.support[:, 1]))
+        return tracked.but(doubted, heard.edited), tracked.but(doubted, heard.others), support, odds, alike
 
 
 _COMPARED = (0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3), (0, 4), (3, 4)

@@ -6,10 +6,11 @@ import numpy as np
 from replate.imaging import Image, box, grow, halved, pixel_grid, ramp, resize, sample, shrink, size_of
 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
+FINE_WIDTH = 800  # a wider picture has detail to spare for a rough search
 WINDOW, STIFFNESS = 5, 0.04
 
 
-def optical_flow(first: Image, second: Image) -> Image:
+def optical_flow(first: Image, second: Image, roughly: bool = False) -> Image:
     """(H,W,2): how far each pixel of one 8-bit grey picture moves to reach the other."""
     height, width = first.shape
     padding = (
@@ -20,6 +21,7 @@ def optical_flow(first: Image, second: Image) -> Image:
     )
     padded = [cv2.copyMakeBorder(picture, *padding, cv2.BORDER_REPLICATE) for picture in (first, second)]
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    solver.setFinestScale(2 if roughly and width > FINE_WIDTH else 1)
     solver.setPatchStride(4)
     solver.setGradientDescentIterations(16)
     solver.setVariationalRefinementIterations(3)

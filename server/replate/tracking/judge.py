@@ -69,9 +69,12 @@ def judge(evidence: Evidence) -> Verdict:
     return Verdict(seen, unsure, active, origin, groups, evidence.edited, rest)
 
 
-def _answers(cues: Image) -> Image:
+def _answers(cues: list[Image]) -> Image:
     if not hasattr(_loaded, "network"):
         _loaded.network = cv2.dnn.readNetFromONNX(np.fromfile(NETWORK, np.uint8))
-    _, height, width = cues.shape
-    _loaded.network.setInput(np.pad(cues, [(0, 0), (0, -height % STRIDE), (0, -width % STRIDE)])[None])
+    height, width = cues[0].shape
+    padded = np.zeros((1, len(cues), height + -height % STRIDE, width + -width % STRIDE), np.float32)
+    for plane, cue in zip(padded[0], cues, strict=True):
+        plane[:height, :width] = cue
+    _loaded.network.setInput(padded)
     return _loaded.network.forward()[0, :, :height, :width]

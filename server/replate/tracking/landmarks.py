@@ -14,7 +14,7 @@ from replate.tracking.move import Move
 from replate.tracking.things import FOUND, Thing, Things
 
 MOST_THINGS, PATIENCE = 12, 60  # frames for which a hidden one is looked for where it was
-MOST_MARKS, MOST_MATCHES, MOST_GUESSES = 800, 300, 5  # in a frame
+MOST_MARKS, MOST_MATCHES, MOST_GUESSES = 1500, 300, 5  # in a frame
 FEWEST, ENOUGH = 4, 10  # marks of one thing
 LEAST_GRIP, COLOUR_SAY = 8, 0.12
 SPAN, RADII = 36, (15, 24)  # pixels: between one thing's marks, and around their middle
@@ -57,7 +57,9 @@ class Landmarks:
         for guess in self._guesses(self._missing(things, source, match), frame, source, match):
             alike = [one for one in things if length(one.centre - guess.centre) < one.radius + guess.radius / 2]
             at = guess.pose[None, :, 2].astype(np.float32)
-            leaps = np.vstack([sample(source, at) - guess.centre, *(one.pose[:, 2] - at for one in alike)])
+            leaps = np.vstack(
+                [at - guess.centre, sample(source, at) - guess.centre, *(one.pose[:, 2] - at for one in alike)]
+            )
             least = max([FOUND, *(one.correlation + 0.03 for one in alike)])
             if length(leaps).min() < MOST_LEAP * frame.size[0] and (found := guess.aligned(self.key, frame, least)):
                 things = [found, *(one for one in things if one not in alike)]

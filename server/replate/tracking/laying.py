@@ -41,7 +41,7 @@ class Laying:
     def lay(self, band: Band) -> None:
         pixels, source = np.ascontiguousarray(self.pixels[band.area]), sources(self.sight, band)
         difference, coverage = tracked(self.change, pixels, source, self.sight.track, band)
-        at = np.flatnonzero(band.enlarged(self.verdict.unsure))
+        at = np.flatnonzero(band.enlarged(self.verdict.unsure) > 0)
         if len(at):
             places = picked(pixel_grid(band.size)[band.area], at)
             points = Points(self.sight, self.key_plate, places, picked(source, at))
@@ -80,7 +80,7 @@ class Laying:
             return
         veiled = np.zeros(half[::-1], np.uint8)
         veiled[area] = grow((veil.weight > 0).view(np.uint8), 1)
-        flat = np.flatnonzero(resize(veiled, size, cv2.INTER_NEAREST))
+        flat = np.flatnonzero(resize(veiled, size, cv2.INTER_NEAREST).view(bool))
         places = picked(pixel_grid(size), flat)
         at = (places + 0.5) / scale - 0.5 - origin
         source = places + scale * sample(veil.motion, at)
@@ -100,7 +100,7 @@ class Laying:
         doubt *= grow((self.coverage[area] > FAINTEST).view(np.uint8), round(WIDEST_FRINGE * scale))
         if not doubt.any():
             return
-        at = np.flatnonzero(doubt)
+        at = np.flatnonzero(doubt > 0)
         rows, columns = np.divmod(at, doubt.shape[1])
         places = np.stack([columns + area[1].start, rows + area[0].start], -1).astype(np.float32)
         points = Points(sight, self.key_plate, places, places + sample(sight.motion, sight.at_tracking_size(places)))

@@ -25,7 +25,7 @@ def panelled(key: Guide, panels: list[Panel], move: Move, planes: Planes) -> tup
     source, held = pixel_grid(frame.size).copy(), np.zeros(frame.size[::-1], np.uint8)
     for panel, plane in posed:
         at = (moved_by(plane, 2 * pixel_grid(frame.half_size) + 0.5) - 0.5) / 2
-        on = np.flatnonzero(cv2.remap(panel.area, at, None, cv2.INTER_NEAREST))[::3]  # plenty for a vote
+        on = np.flatnonzero(cv2.remap(panel.area, at, None, cv2.INTER_NEAREST) > 0)[::3]  # plenty for a vote
         looks = picked(frame.half_looks, on) - picked(move.light, on)
         votes = 3 * np.bincount(
             areas.take(on), distance(looks, sample(key.half_looks, picked(at, on))) < 1.5, len(most)
@@ -59,4 +59,4 @@ def _to_its_edges(mask: Image, frame: Guide) -> Image:
     rim = np.flatnonzero(near > whole)
     at = picked(pixel_grid(frame.size), rim) // 2
     alike = distance(picked(frame.looks, rim), sample(colour, at) / (sample(total, at)[:, None] + 1e-6)) < 0.7
-    return np.concatenate([np.flatnonzero(whole), rim[alike]])
+    return np.concatenate([np.flatnonzero(whole > 0), rim[alike]])

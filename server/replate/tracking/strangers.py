@@ -12,7 +12,7 @@ ACROSS = 320  # pixels, at most
 STEPS = (1, 3, 9)
 ALIKE = 0.35  # between neighbours on one surface
 SAME_AS_BEFORE, SAME_AS_KEY = 0.5, 0.25
-ONE_HUE = 0.06  # radians
+ONE_HUE, PENUMBRA = 0.06, 10  # radians, and pixels
 OPEN_SHARE = 0.25  # of an outline
 KEY_SAY, RESEMBLANCE_SAY, NOVELTY_SAY = 2.0, 0.05, 0.01
 
@@ -37,14 +37,15 @@ def strangers(looks: Image, before: Image, since_before: Image, since_key: Image
     looks = resize(looks, size)
     votes, weight = along_surfaces([followed * before, weight], looks, STEPS, ALIKE)
     stranger = ramp((votes + NOVELTY_SAY) / (weight + NOVELTY_SAY), 0.3, 0.7)
-    return stranger * ~_edgeless(stranger > 0.5, _smooth(looks))
+    return stranger * ~_edgeless(stranger > 0.5, _smooth(looks, resembles))
 
 
-def _smooth(looks: Image) -> Image:
-    """A slow change of shade within one vivid hue is a shadow's edge, however steep. In grey, it may be a blur."""
+def _smooth(looks: Image, resembles: Image) -> Image:
+    """Near what the key shows, a slow change within one vivid hue is a shadow's edge. In grey, it may be a blur."""
     near, hue = contrast(looks, 1), looks[..., 1:] / (length(looks[..., 1:])[..., None] + 1e-6)
     is_one_hue = (shrink(vividness(looks), 1) > 0.9) & (length(grow(hue, 1) - shrink(hue, 1)) < ONE_HUE)
-    return (near < ALIKE) | (is_one_hue & (near < 0.6 * contrast(looks, 3)))
+    is_known = grow(shrink(resembles, 2) * vividness(looks), PENUMBRA) > 0.8
+    return (near < ALIKE) | (is_known & is_one_hue & (near < 0.6 * contrast(looks, 3)))
 
 
 def _edgeless(stranger: Image, smooth: Image) -> Image:

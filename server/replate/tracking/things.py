@@ -9,8 +9,10 @@ import numpy as np
 from replate.imaging import Image, box, connected_to, grow, pixel_grid, sample, shrink
 from replate.tracking.appearance import distance, length
 from replate.tracking.guide import Guide
+from replate.tracking.planes import moved_by
 
 FOUND, KEPT = 0.72, 0.62  # correlation with the key
+SMALLEST, FLATTEST = 0.5, 0.7  # its scale, and one way over the other
 SAME = 3  # pixels
 REACH = 2.5  # radii that it may extend to
 STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
@@ -40,11 +42,8 @@ class Thing:
         now = sample(frame.texture, cv2.transform(offsets, pose))[inside]
         correlation = was @ now / (length(was) * length(now) + 1e-3)
         most, fewest = np.linalg.svd(pose[:, :2], compute_uv=False)
-        return (
-            replace(self, pose=pose, correlation=correlation, unseen=0)
-            if correlation > least and 0.5 < fewest > 0.7 * most
-            else None
-        )
+        is_found = correlation > least and fewest > max(SMALLEST, FLATTEST * most)
+        return replace(self, pose=pose, correlation=correlation, unseen=0) if is_found else None
 
     def followed(self, key: Guide, frame: Guide, flow: Image) -> Self:
         x, y = np.median(sample(flow, cv2.transform(_offsets(self.radius)[::3, ::3], self.pose)), axis=(0, 1))
@@ -52,13 +51,14 @@ class Thing:
         found = None if self.unseen else moved.aligned(key, frame, KEPT)
         return found or self.aligned(key, frame, FOUND) or replace(self, correlation=0.0, unseen=self.unseen + 1)
 
+    def moves_with(self, plane: Image) -> bool:
+        return bool(length(moved_by(plane, self.pose[:, 2].copy()) - self.centre) < SAME)
+
     def is_on_a_plane(self, source: Image, planar: Image) -> bool:
-        """Then it needs no following of its own."""
         offsets = _offsets(self.radius)[::3, ::3].copy()
         places = cv2.transform(offsets, self.pose)
-        return bool(
-            (sample(planar, places) * (length(sample(source, places) - offsets - self.centre) < SAME)).mean() > 0.5
-        )
+        is_same = length(sample(source, places) - offsets - self.centre) < SAME
+        return bool((sample(planar, places) * is_same).mean() > 0.5)
 
     def lay(self, key: Guide, frame: Guide, light: Image, source: Image, planar: Image, held: Image) -> None:
         """Writes its sources, and 1 in `held`, where it joins on to its middle and fits no worse than `source`."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, box, grow, pixel_grid, ramp, resize, sample, shrink
+from replate.imaging import Image, box, brightness, grow, pixel_grid, ramp, resize, sample, shrink, size_of
 from replate.tracking.aligner import Aligner, Alignment, flowed
 from replate.tracking.appearance import distance, length
 from replate.tracking.flow import follow, likeness, optical_flow
@@ -17,6 +17,7 @@ from replate.tracking.strangers import outlined, stranger_size, strangers
 from replate.tracking.track import Track
 
 CUT_SHARE = 0.4  # of the frame; if less can be found in its neighbour, there is a cut between them
+MOST_SWING = 16  # in exposure; with more, a black frame would match any other
 FAINTEST_TEXTURE = 0.02
 
 
@@ -32,9 +33,10 @@ class Tracker:
             previous = Guide(sample(self.key.linear, track.source))
         # With nothing to follow, flow is only noise, and holding still is the best guess.
         flow = 0 * pixel_grid(self.size) if self.blank else optical_flow(frame.grey, previous.grey)
-        difference = frame.looks - follow(previous.looks, flow)
-        difference -= np.median(difference[::8, ::8], axis=(0, 1))
-        if (length(resize(difference, coarse_size(self.size))) < 0.5).mean() < CUT_SHARE:
+        difference = _difference(frame, previous, flow)
+        if _is_cut(difference):  # near black, a change of exposure alters contrast too
+            difference = _difference(frame, _exposed_as(frame, previous), flow)
+        if _is_cut(difference):
             return track.as_lost()
 
         chained = source = flowed(track.source, flow)
@@ -95,3 +97,17 @@ class Tracker:
         if frame.occluder is not None and self.key.occluder is not None:
             agreement *= (1 - frame.occluder) * (1 - sample(self.key.occluder, source))
         return agreement, since_key, match
+
+
+def _difference(frame: Guide, previous: Guide, flow: Image) -> Image:
+    difference = frame.looks - follow(previous.looks, flow)
+    return difference - np.median(difference[::8, ::8], axis=(0, 1))
+
+
+def _exposed_as(frame: Guide, previous: Guide) -> Guide:
+    now, was = (np.median(brightness(guide.linear[::8, ::8])) for guide in (frame, previous))
+    return Guide(previous.linear * (now / was)) if 0 < was / MOST_SWING < now < was * MOST_SWING else previous
+
+
+def _is_cut(difference: Image) -> bool:
+    return bool((length(resize(difference, coarse_size(size_of(difference)))) < 0.5).mean() < CUT_SHARE)

@@ -37,32 +37,37 @@ class Twins:
         is_accounted = claimed.sum() > LEAST_ACCOUNTED * self.edited.sum()
         surplus = np.where(_at(self.edited, forebear), _at(claimed, forebear), is_accounted)
         # A newcomer is also judged by itself, since it may touch the edited surface.
-        for mask in map(filled, (alike & ~copies, alike & (stranger > 0.5), copies.view(np.uint8))):
-            count, blobs = labelled(mask)
-            inside, rim = mask > 0, (grow(mask, 5) > grow(mask, 2)) & ~edited
-            size, joined, outside, spare = (
-                np.bincount(blobs[inside], one[inside], count) for one in (inside, edited, beyond, surplus)
-            )
-            # A gap in something unknown may show the edited surface behind it.
-            known = (
-                np.bincount(grow(blobs.astype(np.float32), 5)[rim].astype(np.intp), is_seen[rim] - LEAST_KNOWN, count)
-                > 0
-            )
-            twins |= (
-                (size > SMALLEST) & (joined < MOST_JOINED * size) & (2 * np.minimum(outside, spare) > size) & known
-            )[blobs]
+        for mask in (alike & ~copies, alike & (stranger > 0.5), copies.view(np.uint8)):
+            twins |= _standing_apart(filled(mask), is_seen, edited, beyond, surplus)
         return grow(twins, 2) & ~edited
 
     def _copies(self, alike: Image, edited: Image, match: Image, source: Image) -> Image:
         """A twin that has crossed the edited surface may leave with its track. The true one is the better match."""
         count, blobs = labelled(shrink(alike, NECK))
-        blobs = grow(blobs.astype(np.float32), NECK + 1).astype(np.intp) * alike
+        blobs = _grown(blobs, NECK + 1) * alike
         blob, places = blobs[edited], nearest_pixels(source[edited], self.edited.shape)
         merit = np.bincount(blob, match[edited] + 0.1, count).astype(np.float32)
         best = np.zeros(self.edited.shape, np.float32)
         np.maximum.at(best, places, merit[blob])
         outdone = best[places] > 2 * merit[blob]
         return (np.bincount(blob, outdone - 0.7, count) > 0)[blobs] & (blobs > 0)
+
+
+def _standing_apart(mask: Image, is_seen: Image, edited: Image, beyond: Image, surplus: Image) -> Image:
+    """The mask's parts that hold none of the edited surface, and are mostly beyond it and surplus to it."""
+    count, blobs = labelled(mask)
+    inside, rim = mask > 0, (grow(mask, 5) > grow(mask, 2)) & ~edited
+    size, joined, outside, spare = (
+        np.bincount(blobs[inside], one[inside], count) for one in (inside, edited, beyond, surplus)
+    )
+    # A gap in something unknown may show the edited surface behind it.
+    is_known = np.bincount(_grown(blobs, 5)[rim], is_seen[rim] - LEAST_KNOWN, count) > 0
+    is_apart = (joined < MOST_JOINED * size) & (2 * np.minimum(outside, spare) > size)
+    return (is_known & is_apart & (size > SMALLEST))[blobs]
+
+
+def _grown(blobs: Image, radius: int) -> Image:
+    return grow(blobs.astype(np.float32), radius).astype(np.intp)
 
 
 def _hull(mask: Image) -> Image:

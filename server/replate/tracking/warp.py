@@ -18,7 +18,7 @@ def sources(sight: Sight, band: Band) -> Image:
 def tracked(change: Change, pixels: Image, source: Image, track: Track, band: Band) -> tuple[Image, Image]:
     """The difference and coverage, were every pixel seen in the key."""
     at = cv2.subtract(source, np.array(change.origin, float))
-    coverage, sharp = sample(change.coverage, at), np.flatnonzero(sample(change.sharp, at, cv2.INTER_NEAREST))
+    coverage, sharp = sample(change.coverage, at), np.flatnonzero(sample(change.sharp, at, cv2.INTER_NEAREST) > 0)
     difference = _sharply(change.gain, at, sharp, 1) * pixels
     if change.tint is not None:
         difference += _sharply(change.tint, at, sharp, 0) * tripled(lit(pixels, change.black))

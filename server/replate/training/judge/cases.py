@@ -102,7 +102,7 @@ def _case(dice: Dice, carrier: Carrier, sight: Sight, truth: Image, followed: Im
         "weights": chance.mean() / chance[at],
         "followed": followed.take(at),
     }
-    cues = np.rint(evidence.cues * CUE_STEPS).clip(-127, 127).astype(np.int8)
+    cues = np.rint(np.stack(evidence.cues) * CUE_STEPS).clip(-127, 127).astype(np.int8)
     positions = (points.positions + 0.5) / np.array(size_of(sight.visible), np.float32) * 2 - 1
     halves = {name: values.clip(-6e4, 6e4).astype(np.float16) for name, values in case.items()}
     return halves | {"positions": positions, "cues": cues}
