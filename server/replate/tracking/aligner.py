@@ -72,7 +72,7 @@ class Aligner:
             flat, on_panels = bent(*found, best, lined_up, frame)
             cv2.copyTo(flat, on_panels, best)
         planar = np.maximum(planar, on_panels)
-        things = self.landmarks.things(move, source, match)
+        things = self.landmarks.things(move, source, match, agreed)
         things = tuple(thing for thing in things if not any(map(thing.moves_with, planes[:1])))
         for thing in things:
             if not thing.unseen and not thing.is_on_a_plane(best, planar):

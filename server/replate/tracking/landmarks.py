@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, marked, sample
+from replate.imaging import Image, box, grow, marked, sample
 from replate.tracking.appearance import length
 from replate.tracking.guide import Guide
 from replate.tracking.move import Move
@@ -16,7 +16,7 @@ from replate.tracking.things import FOUND, Thing, Things
 MOST_THINGS, PATIENCE = 12, 60  # frames for which a hidden one is looked for where it was
 MOST_MARKS, MOST_MATCHES, MOST_GUESSES = 1500, 300, 5  # in a frame
 FEWEST, ENOUGH = 4, 10  # marks of one thing
-LEAST_GRIP, COLOUR_SAY = 8, 0.12
+LEAST_GRIP, COLOUR_SAY, MOST_AGREED = 8, 0.12, 0.4
 SPAN, RADII = 36, (15, 24)  # pixels: between one thing's marks, and around their middle
 MOST_LEAP = 0.2  # of the frame's width; a match from further off may well be a twin
 SCALES = 0.6, 1.7
@@ -50,11 +50,13 @@ class Landmarks:
     def __init__(self, key: Guide) -> None:
         self.key, self.marks = key, Marks.of(key, key.grip)
 
-    def things(self, move: Move, source: Image, match: Image) -> Things:
+    def things(self, move: Move, source: Image, match: Image, agreed: Image) -> Things:
         """Those of the last frame as they are now, and any new ones."""
         frame = move.frame
         things = [one for thing in move.things if (one := thing.followed(self.key, frame, move.flow)).unseen < PATIENCE]
-        for guess in self._guesses(self._missing(things, source, match), frame, source, match):
+        # Where colours still agree, a card would only fight the track, and flicker.
+        lost = (match < 0.5) & (box(agreed, 2 * RADII[0] + 1) < MOST_AGREED)
+        for guess in self._guesses(self._missing(things, source, match), frame, source, lost):
             alike = [one for one in things if length(one.centre - guess.centre) < one.radius + guess.radius / 2]
             at = guess.pose[None, :, 2].astype(np.float32)
             leaps = np.vstack(
@@ -72,10 +74,10 @@ class Landmarks:
             cv2.circle(claimed, thing.centre.astype(int).tolist(), 2 * thing.radius, 0, cv2.FILLED)
         return np.flatnonzero(sample(grow(claimed, 2), self.marks.points, cv2.INTER_NEAREST) == 0)
 
-    def _guesses(self, missing: Image, frame: Guide, source: Image, match: Image) -> Iterator[Thing]:
+    def _guesses(self, missing: Image, frame: Guide, source: Image, lost: Image) -> Iterator[Thing]:
         if len(missing) < FEWEST:
             return
-        key, seen = self.marks, Marks.of(frame, frame.grip * (match < 0.5), MOST_MARKS)
+        key, seen = self.marks, Marks.of(frame, frame.grip * lost, MOST_MARKS)
         here, there = _nearest(seen.codes, key.codes[missing])
         there = missing[there]
         news = np.flatnonzero(length(sample(source, seen.points[here]) - key.points[there]) > 4)[:MOST_MATCHES]

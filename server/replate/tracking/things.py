@@ -61,7 +61,7 @@ class Thing:
         return bool((sample(planar, places) * is_same).mean() > 0.5)
 
     def lay(self, key: Guide, frame: Guide, light: Image, source: Image, planar: Image, held: Image) -> None:
-        """Writes its sources, and 1 in `held`, where it joins on to its middle and fits no worse than `source`."""
+        """Writes its sources, and 1 in `held`, where it joins on to its middle and fits clearly better than `source`, or alike."""
         reach = REACH * self.radius * length(self.pose[:, 0])
         (left, top), (right, bottom) = np.clip(self.pose[:, 2] + [[-reach], [reach]], 0, frame.size).astype(int)
         if min(right - left, bottom - top) < 3:
@@ -74,7 +74,7 @@ class Thing:
             for at in (own, source[area].copy())
         )
         is_same = length(own - source[area]) < SAME
-        fits = ((misfit < 1.2) & ((misfit < other - 0.1) | is_same)).view(np.uint8)
+        fits = ((misfit < 1.2) & ((misfit < other - 0.4) | is_same)).view(np.uint8)
         mask = connected_to(shrink(grow(fits, 2), 2) > 0, length(offsets) < self.radius / 2)
         mask &= ~(is_same & (planar[area] > 0))  # a plane is known more exactly
         source[area][mask], held[area][mask] = own[mask], 1
