@@ -108,9 +108,8 @@ class Aligner:
     def _lined_up(self, frame: Guide, source: Image) -> Image:
         """A mask. Grain has corners too, but not the key's; and beside a tear, the match is that of the other side."""
         is_as_busy = sample(self.key.busyness, source) > 0.3 * frame.busyness
-        return (is_as_busy & (likeness(frame.texture, sample(self.key.texture, source), 11, 0.004) > 0.6)).view(
-            np.uint8
-        )
+        is_alike = likeness(frame.texture, sample(self.key.texture, source), 11, 0.004) > 0.6
+        return (is_as_busy & is_alike).view(np.uint8)
 
     def _match(self, frame: Guide, source: Image) -> Image:
         return box(likeness(frame.texture, sample(self.key.texture, source), 9, 0.02), 5)

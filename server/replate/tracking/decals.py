@@ -15,11 +15,8 @@ from replate.tracking.track import Track
 MOST_DECALS, MOST_SAMPLES, FEWEST_SAMPLES = 8, 500, 16
 DRAWN, PLAIN = 0.25, 0.8  # a step in the change; and in the plate, in looks
 GAP, BREADTH = 6, 12  # pixels: between the letters of one word, and over which it may bend
-EXACT, NEAR, FAR = (
-    0.4,
-    4,
-    (24, 16),
-)  # pixels from its plane: a track that needs no help, that has a say, that is replaced
+# Pixels from its plane: a track that needs no help, that has a say, and that is too far off to be replaced.
+EXACT, NEAR, FAR = 0.4, 4, (24, 16)
 LEAST_AGREED = 0.6
 
 

@@ -61,7 +61,7 @@ class Thing:
         return bool((sample(planar, places) * is_same).mean() > 0.5)
 
     def lay(self, key: Guide, frame: Guide, light: Image, source: Image, planar: Image, held: Image) -> None:
-        """Writes its sources, and 1 in `held`, where it joins on to its middle and fits clearly better than `source`, or alike."""
+        """Writes its sources, and 1 in `held`, where it joins on to its middle and beats or matches `source`."""
         reach = REACH * self.radius * length(self.pose[:, 0])
         (left, top), (right, bottom) = np.clip(self.pose[:, 2] + [[-reach], [reach]], 0, frame.size).astype(int)
         if min(right - left, bottom - top) < 3:
