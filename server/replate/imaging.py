@@ -68,9 +68,9 @@ def blur(image: Image, sigma: float) -> Image:
 
 def weighted_blur(image: Image, weight: Image, sigma: float, doubt: float = 1e-3) -> Image:
     """The local weighted mean, which falls to zero where the weight is scarcer than `doubt`."""
-    total = blur(weight, sigma) + np.float32(doubt)
+    total: Image = blur(weight, sigma) + np.float32(doubt)
     if image.ndim == 3:
-        weight, total = tripled(weight), tripled(total)
+        weight, total = (cv2.merge([plane] * image.shape[2]) for plane in (weight, total))
     return blur(image * weight, sigma) / total
 
 

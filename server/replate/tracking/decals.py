@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from replate.imaging import Image, blur, grow, labelled, pixel_grid, ramp, resize, sample, shrink, size_of
+from replate.imaging import Image, grow, labelled, pixel_grid, ramp, resize, sample, shrink, size_of, weighted_blur
 from replate.tracking.appearance import length
 from replate.tracking.bands import bounds
 from replate.tracking.planes import moved_by
@@ -56,7 +56,7 @@ class Decals:
         # Texture that lines up with the key's knows better.
         firm = ramp(resize(track.history.match, size)[area], 0.5, 0.8) * track.visible[area]
         weight = on * firm * (length(bend) < NEAR)
-        smooth = blur(bend * cv2.merge([weight] * 2), BREADTH) / cv2.merge([blur(weight, BREADTH) + 0.1] * 2)
+        smooth = weighted_blur(bend, weight, BREADTH, doubt=0.1)
         taken = on * ramp(length(bend), *FAR) * (1 - shrink(firm, 3))
         source[area] += cv2.merge([taken] * 2) * (flat + smooth - source[area])
 

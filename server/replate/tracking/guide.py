@@ -13,6 +13,7 @@ from replate.tracking.planes import grip
 
 MOST_NOISE = 0.6
 PLAIN = 0.35  # in looks
+TONE = np.array([1, 0.06, -0.06], np.float32)
 CLEAR_EDGE = 0.04  # stronger than grain and soft shadows
 
 
@@ -38,7 +39,7 @@ class Guide:
 
     @cached_property
     def tone(self) -> Image:
-        return self.looks @ np.array([1, 0.06, -0.06], np.float32)
+        return self.looks @ TONE
 
     @cached_property
     def texture(self) -> Image:

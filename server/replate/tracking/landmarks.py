@@ -9,7 +9,7 @@ import numpy as np
 
 from replate.imaging import Image, box, grow, marked, sample
 from replate.tracking.appearance import length
-from replate.tracking.guide import Guide
+from replate.tracking.guide import TONE, Guide
 from replate.tracking.move import Move
 from replate.tracking.things import FOUND, Thing, Things
 
@@ -41,7 +41,7 @@ class Marks:
 
         angles = np.angle(around(picture.tone, RINGS) @ (RINGS / np.abs(RINGS) ** 2))
         looks = around(picture.looks, RINGS * np.exp(1j * angles)[:, None])
-        patches = looks @ np.array([1, 0.06, -0.06], np.float32)
+        patches = looks @ TONE
         patches -= patches.mean(1, keepdims=True)
         return cls(points, angles, np.hstack([patches / (length(patches)[:, None] + 0.5), COLOUR_SAY * looks.mean(1)]))
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, blur, box, grow, picked, pixel_grid, resize, sample, shrink, tripled
+from replate.imaging import Image, box, grow, picked, pixel_grid, resize, sample, shrink, tripled, weighted_blur
 from replate.tracking.appearance import distance, length
 from replate.tracking.guide import Guide
 from replate.tracking.move import Move
@@ -47,7 +47,7 @@ def bent(source: Image, held: Image, tracked: Image, lined_up: Image, frame: Gui
     own, bend = held & inner & shrink(lined_up, 2), tracked - source
     apart = own & (length(bend) > MOST_BEND)
     weight = (own > apart).astype(np.float32)
-    bend = blur(bend * cv2.merge([weight] * 2), BREADTH) / cv2.merge([blur(weight, BREADTH) + 0.15] * 2)
+    bend = weighted_blur(bend, weight, BREADTH, doubt=0.15)
     return source + bend, held & (1 - grow(shrink(apart, 4), 4))
 
 

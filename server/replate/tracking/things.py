@@ -37,7 +37,8 @@ class Thing:
             return None
         shift = warp @ [self.radius, self.radius, 1] - self.radius - margin
         pose = self.pose @ np.vstack([np.column_stack([warp[:, :2], shift]), [0, 0, 1]])
-        offsets, inside = _offsets(self.radius), length(_offsets(self.radius)) <= self.radius
+        offsets = _offsets(self.radius)
+        inside = length(offsets) <= self.radius
         was = sample(key.texture, offsets + self.centre.astype(np.float32))[inside]
         now = sample(frame.texture, cv2.transform(offsets, pose))[inside]
         correlation = was @ now / (length(was) * length(now) + 1e-3)
