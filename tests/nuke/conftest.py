@@ -9,6 +9,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -75,10 +76,16 @@ def script(environment, tmp_path):
 
 
 @pytest.fixture
-def resume(environment, monkeypatch):
+def client(environment):
+    """Of the bridge's server, started as the bridge would start it if no earlier test has."""
+    with patch.dict(os.environ, environment), Client(ensure_server()) as connected:
+        yield connected
+
+
+@pytest.fixture
+def resume(client):
     """Holds the server's workers still, so that jobs stay running until this is called."""
-    monkeypatch.setenv("REPLATE_HOME", environment["REPLATE_HOME"])
-    workers = [worker.pid for worker in Client(ensure_server()).capabilities().workers]
+    workers = [worker.pid for worker in client.capabilities().workers]
 
     def send(number=signal.SIGCONT):
         for pid in workers:

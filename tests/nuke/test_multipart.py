@@ -8,7 +8,6 @@ import pytest
 from nuke._pixels import read_file
 from nuke_shots import BLUE, HEIGHT, QUICK, WIDTH
 
-from replate import Client
 from replate.spec import JobSpec
 
 RESERVED = {"depth", "forward", "backward", "deep", "disparityL", "disparityR", "mask", "rotopaint_mask"}
@@ -49,12 +48,11 @@ def test_the_rules_catch_a_file_that_nuke_refuses(awkward):
 
 
 @pytest.mark.parametrize("kind", ["edit", "decompose"])
-def test_multipart_results_obey_nukes_rules(awkward, script, environment, monkeypatch, model, kind):
-    monkeypatch.setenv("REPLATE_HOME", environment["REPLATE_HOME"])
+def test_multipart_results_obey_nukes_rules(awkward, script, client, model, kind):
     passes = ("albedo", "normal", "material", "irradiance", "residual")
     keys = [{"frame": 1001, "picture": script / "key.exr"}] if kind == "edit" else []
     fields = {"plate": awkward, "output": script / "out", "keys": keys, "passes": passes, "multipart": True}
-    result = Client().submit(JobSpec.create(kind=kind, **fields, **QUICK)).wait()
+    result = client.submit(JobSpec.create(kind=kind, **fields, **QUICK)).wait()
     path = result.path("albedo", 1001)
 
     image, first = read_file(path), oiio.ImageBuf(str(path)).spec()
