@@ -26,16 +26,16 @@ def rows(count: int, jobs: list[str], execute: Callable[[JobSpec], object]) -> I
         seconds, frames = timed(partial(execute, spec)), 1 if spec.frames and not spec.base else count
         return [name, f"{seconds:.2f}", f"{frames / seconds:.2f}", f"{seconds / frames / floor_seconds:.1f}"]
 
-    one = floor(1)
+    one, far = floor(1), (max(count - 1, 1),) * 2  # the last frame is not steadied, so it would cost less
     yield ["The floor", f"{one * count:.2f}", f"{1 / one:.2f}", "1"]
     if "edit" in jobs:
         yield row("First edit", one, lite_job("first", "paint"))
         yield row("Second edit at the same frame", one, lite_job("second", "letters"))
         yield row("The same edit again", one, lite_job("repeat", "letters"))
-        yield row("Previewing the last frame", one, lite_job("preview", "letters", frames=(count, count)))
+        yield row("Previewing a far frame", one, lite_job("preview", "letters", frames=far))
     if "relight" in jobs:
         yield row("Relighting the whole frame", one, lite_job("relight", "light"))
-        yield row("Previewing a new key that relights the frame", one, lite_job("new", "warm", frames=(count, count)))
+        yield row("Previewing a new key that relights the frame", one, lite_job("new", "warm", frames=far))
     if "decompose" in jobs:
         five = floor(5)
         yield row("`decompose`, against five outputs", five, lite_job("passes"))

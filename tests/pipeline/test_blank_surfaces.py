@@ -82,7 +82,7 @@ def test_lettering_is_not_torn_by_a_patchwork_of_motions():
     source[:72, 60:95] += (5, 3)
     track = Track.of_key((WIDTH, HEIGHT))
     track = replace(track, source=source, history=replace(track.history, match=0 * track.history.match))
-    sight = Carrier(Change.between(plate, key, 1.0), plate, 1.0).run_on(Sight(plate, track, 1.0))
+    sight = Carrier(Change.between(plate, key, 1.0), plate, 1.0).with_whole_decals(Sight(plate, track, 1.0))
     motion = (sight.track.source - pixel_grid((WIDTH, HEIGHT)))[..., 0]
     assert (grow(motion, 1) - shrink(motion, 1))[key[..., 1] < 0.5].max() < 0.5
 

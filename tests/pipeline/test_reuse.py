@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,8 @@ def test_a_repeated_job_is_copied_with_all_that_it_reported(job, finished, again
 
 
 @pytest.mark.parametrize("harm", ["painted", "deleted", "a folder"])
-def test_an_altered_frame_is_made_again(job, finished, harm):
+def test_an_altered_frame_is_made_again(job, finished, harm, monkeypatch):
+    monkeypatch.setattr(import_module("replate.pipeline.plan"), "CHUNK", 2)
     first = edit(*job)
     expected, path = read(first, "edit", 17), first.path("edit", 17)
     content = path.read_bytes()

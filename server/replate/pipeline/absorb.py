@@ -23,7 +23,7 @@ from replate.imaging import (
 )
 from replate.pipeline.view import View
 from replate.tracking.appearance import BLACK
-from replate.tracking.carry import Carried
+from replate.tracking.carried import Carried
 
 LEAST_ERROR = 0.006  # display-referred
 BAD_ERROR_QUANTILE = 0.9  # low enough that a true shadow or reflection hardly moves it

@@ -13,7 +13,7 @@ from replate.pipeline.decomposition import Passes
 from replate.pipeline.propagation import Propagation, Sights
 from replate.pipeline.view import unit
 from replate.tracking.bands import EVERYWHERE, Area
-from replate.tracking.carry import Carried
+from replate.tracking.carried import Carried
 
 FAINTEST_COVERAGE = 1e-3  # of any pixel that differs from the plate
 FADE_FRAMES = 3  # the model's own changes come in over this many frames from a key, so that none pops
@@ -48,16 +48,15 @@ class Editor:
     def __init__(self, propagation: Propagation) -> None:
         self.propagation, self.work, self.keys = propagation, propagation.work, propagation.keys
 
-    def edit(self, frame: int, plate: Image, drawn: Drawn | None, sights: Sights | None = None) -> Edited:
-        sights = self.propagation.sights(frame, plate) if sights is None else sights
-        if frame in self.keys.specs:
+    def edit(self, frame: int, plate: Image, carried: Carried | None, drawn: Drawn | None) -> Edited:
+        """Nothing is carried to a key's own frame."""
+        if carried is None:
             carrier, picture = self.propagation.carrier(frame), self.keys.picture(frame).copy()
             matte = (
                 carrier.change.uncropped(carrier.change.coverage) if carrier else np.zeros(plate.shape[:2], np.float32)
             )
             seen, area = np.ones((1, 1), np.float32), EVERYWHERE
         else:
-            carried = self.propagation.picture(frame, plate, sights)
             if drawn and carried.coverage.any():
                 self._absorb(frame, plate, carried, drawn)
             picture, matte, seen, area = plate.copy(), carried.coverage, carried.seen, carried.area
@@ -72,7 +71,8 @@ class Editor:
         np.maximum(covered.clip(0, 1), strongest(after != before) * np.float32(FAINTEST_COVERAGE), out=covered)
         return Edited(picture, matte, seen, area)
 
-    def passes(self, frame: int, plate: Image, sights: Sights, names: Sequence[Pass]) -> Passes:
+    def passes(self, frame: int, plate: Image, names: Sequence[Pass]) -> Passes:
+        sights = self.propagation.sights(frame, plate)
         self.propagation.prepare(frame)
         passes, limit = self.keys.decomposition.at_full_size(frame, plate, names), self.limit(frame)
         for name, pixels in passes.items():

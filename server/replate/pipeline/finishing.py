@@ -14,7 +14,7 @@ from replate.media import Frame, Layer, stored, write_frame
 from replate.passes import DATA_PASSES, MASKS
 from replate.pipeline.conflicts import Conflicts
 from replate.pipeline.decomposition import Decomposition, Passes
-from replate.pipeline.editing import Editor
+from replate.pipeline.editing import Edited, Editor
 from replate.pipeline.keys import Keys
 from replate.pipeline.plan import written_passes
 from replate.pipeline.propagation import Propagation
@@ -22,6 +22,7 @@ from replate.pipeline.redrawing import Redrawing
 from replate.pipeline.rendering import Rendering
 from replate.pipeline.report import save_thumbnails
 from replate.pipeline.results import sequence_patterns
+from replate.pipeline.steadying import Steadying
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.work import Work
 from replate.spec import frame_file
@@ -40,6 +41,7 @@ class Finisher:
         self.keys = Keys(work, self.decomposition)
         self.conflicts = Conflicts(self.keys)
         self.editor = Editor(Propagation(self.conflicts, self.tracks))
+        self.steadying = Steadying(self.editor.propagation)
         self.passes = written_passes(work.job)
 
     @cached_property
@@ -61,10 +63,14 @@ class Finisher:
                     writing.result()
                 previous, writing = writing, writer.submit(self._write, *self._make(frame))
                 previous.result()
+            self.steadying.rest()
             writing.result()
 
     def _make(self, frame: int) -> tuple[Files, Frame | None]:
-        plate, raw = self.work.plate(frame), self.spec.finish == "raw"
+        plate, raw = (
+            self.steadying.plate(frame) if self.spec.kind == "edit" else self.work.plate(frame),
+            self.spec.finish == "raw",
+        )
         if plate.bad_pixels:
             self.work.notes.bad_pixels[frame] = plate.bad_pixels
         outputs = self._raw(frame, plate) if raw else self._finished(frame, plate)
@@ -76,10 +82,8 @@ class Finisher:
             return {"render": self.rendering.at_full_size(frame, plate)}
         if self.spec.kind == "decompose":
             return self._with_residual(plate.rgb, self.decomposition.at_full_size(frame, plate.rgb, self.passes))
-        sights = self.editor.propagation.sights(frame, plate.rgb)
-        passes = self.editor.passes(frame, plate.rgb, sights, self.passes) if self.passes else {}
-        redrawn = self.work.job.engine.redraws and frame not in self.keys.specs
-        edited = self.editor.edit(frame, plate.rgb, self.redrawing.drawn(frame) if redrawn else None, sights)
+        passes = self.editor.passes(frame, plate.rgb, self.passes) if self.passes else {}
+        edited = self._edited(frame, plate.rgb)
         confidence = edited.confidence
         guessed = 1 - cv2.mean(confidence)[0]
         self.work.notes.guessed[frame] = guessed
@@ -87,6 +91,12 @@ class Finisher:
         return {"edit": edited.picture, "matte": edited.matte, "confidence": confidence} | self._with_residual(
             edited.picture, passes
         )
+
+    def _edited(self, frame: int, plate: Image) -> Edited:
+        if frame in self.keys.specs:
+            return self.editor.edit(frame, plate, None, None)
+        drawn = self.redrawing.drawn(frame) if self.work.job.engine.redraws else None
+        return self.editor.edit(frame, plate, self.steadying.carried(frame), drawn)
 
     def _raw(self, frame: int, plate: Frame) -> Outputs:
         view, engine = self.work.view, self.work.job.engine
@@ -96,7 +106,7 @@ class Finisher:
                 for name in self.passes
             }
         if self.spec.kind == "edit" and not engine.redraws:
-            return {"edit": resize(self.editor.edit(frame, plate.rgb, None).picture, engine.work_size)}
+            return {"edit": resize(self._edited(frame, plate.rgb).picture, engine.work_size)}
         return {
             self.spec.kind: view.unshow(
                 (self.rendering if self.spec.kind == "render" else self.redrawing).picture(frame)

@@ -9,7 +9,7 @@ from replate.errors import ReplateError
 from replate.files import digest, stamp, write_text
 from replate.passes import PASSES, Pass
 from replate.pipeline.job import Job
-from replate.pipeline.plan import Task, pass_grid
+from replate.pipeline.plan import Task, frames_beside, pass_grid
 from replate.pipeline.sources import Source, Sources
 
 HASHING_THREADS = 4
@@ -33,6 +33,9 @@ def uses(job: Job, sources: Sources, tasks: Sequence[Task]) -> list[tuple[str, S
         *(("matte", matte, range(frame, frame + 1)) for frame in anchors),
         *((f"{name} pass", sources.render_pass(name), span) for name in job.spec.sources),
     ]
+    for frame in frames_beside(job, job.frame_range):
+        beside = (("plate", sources.plate), ("holdout", sources.mask(job.spec.holdout)))
+        found += [(role, one, range(frame, frame + 1)) for role, one in beside if one and one.is_sound(frame)]
     for frame, name, source in key_sources(job, sources):
         alone = range(frame, frame + 1)
         found += [("key", source, alone), ("plate", sources.plate, alone)]

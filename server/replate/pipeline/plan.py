@@ -5,11 +5,11 @@ A task computes whatever it reads and cannot find stored, so a missing entry cos
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 
 from replate.passes import PASSES, Pass
 from replate.pipeline.job import Job
-from replate.pipeline.windows import PassGrid, RenderChains, key_shares
+from replate.pipeline.windows import PassGrid, RenderChains, key_shares, steadying_frames
 from replate.spec import Estimate
 from replate.tracking.track import guide_size
 
@@ -63,6 +63,12 @@ def render_chains(job: Job) -> RenderChains:
     return RenderChains(job.shot_range, job.key_frames, job.engine.window)
 
 
+def frames_beside(job: Job, frames: range) -> list[int]:
+    """Those just outside these, that steady an edit of their ends."""
+    ends = {frames[0], frames[-1]} if job.spec.kind == "edit" else ()
+    return sorted({f for end in ends for f in steadying_frames(job.shot_range, job.key_frames, end) if f not in frames})
+
+
 class _Planner:
     def __init__(self, job: Job) -> None:
         self.job, self.spec, self.engine = job, job.spec, job.engine
@@ -74,18 +80,19 @@ class _Planner:
         self._add(Task("inputs", (), "inputs", 0.05 + len(job.frame_range) * self.megapixels * 0.004))
 
     def tasks(self) -> list[Task]:
-        finishes = [self._finish(list(chunk)) for _, chunk in groupby(self.job.frame_range, lambda f: f // CHUNK)]
+        finishes = [self._finish(chunk) for chunk in _even_chunks(self.job.frame_range)]
         self._add(Task("publish", tuple(finishes), "publish", 0.2))
         return list(self.added.values())
 
     def _add(self, task: Task) -> str:
         return self.added.setdefault(task.name, task).name
 
-    def _finish(self, frames: list[int]) -> str:
+    def _finish(self, frames: range) -> str:
         needs = ["inputs", *self._decompose(frames, written_passes(self.job))]
         cost = READ_COST + WRITE_COST * len(self.spec.outputs)
         if self.spec.kind == "edit":
-            needs += self._keys_and_tracks(frames)
+            beside = [other for other in frames_beside(self.job, frames) if other in self.job.frame_range]
+            needs += self._keys_and_tracks([*frames, *beside])
             cost += CARRY_COST
         if self.spec.kind == "render" or (self.spec.kind == "edit" and self.engine.redraws):
             needs += self._render([f for f in frames if self._is_drawn(f)])
@@ -160,6 +167,12 @@ class _Planner:
             needs += self._decompose(window, PASSES, after=[self._key(frame) for frame in self.key_frames])
         seconds = len(window) * self.engine.seconds_per_frame
         return Task(f"render.{number}", _unique(needs), "render", seconds, window, number)
+
+
+def _even_chunks(frames: range) -> list[range]:
+    """So that lanes end together."""
+    count = -(-len(frames) // CHUNK)
+    return [frames[start:stop] for start, stop in pairwise(len(frames) * part // count for part in range(count + 1))]
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Carry the keys' changes to one frame, and blend between keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from replate.pipeline.plan import written_passes
 from replate.pipeline.tracks import Tracks
 from replate.pipeline.windows import key_shares
 from replate.tracking.bands import union
-from replate.tracking.carry import Carried, Carrier
+from replate.tracking.carried import Carried
+from replate.tracking.carry import Carrier
 from replate.tracking.change import Change
 from replate.tracking.sight import Sight
 from replate.tracking.spread import Fallback
@@ -22,6 +24,15 @@ FALLBACKS: dict[str, Fallback] = {"auto": "auto", "matte": "nearby", "full": "li
 LACKING_SHARE = 0.3  # of one key's change, missing from the next
 
 Sights = dict[int, tuple[float, Sight]]  # for each key that reaches a frame, with its share
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The keys' changes on one frame, without regard to any other."""
+
+    sights: Sights
+    carried: Carried
+    warnings: list[str]
 
 
 class Propagation:
@@ -46,14 +57,14 @@ class Propagation:
         exposure = self.work.view.exposure
         return {key: (share, Sight(plate, track, exposure)) for key, (share, track) in self.reaching(frame).items()}
 
-    def picture(self, frame: int, plate: Image, reaching: Sights) -> Carried:
-        carried = [_carry(self.carrier(key), plate, sight) for key, (_, sight) in reaching.items()]
+    def picture(self, frame: int, plate: Image) -> Picture:
+        sights = self.sights(frame, plate)
+        carried = [_carry(self.carrier(key), plate, sight) for key, (_, sight) in sights.items()]
         if not carried:
-            self.work.notes.beyond_cut.append(frame)
-            return Carried.nothing(size_of(plate), np.zeros(self.tracks.size[::-1], np.float32))
-        if len(carried) == 2 and frame - min(reaching) == (max(reaching) - min(reaching)) // 2:
-            self._warn_if_lacking(list(reaching), carried)
-        return _blend(carried, [share for share, _ in reaching.values()])
+            return Picture(sights, Carried.nothing(size_of(plate), np.zeros(self.tracks.size[::-1], np.float32)), [])
+        is_halfway = len(carried) == 2 and frame - min(sights) == (max(sights) - min(sights)) // 2
+        warnings = list(_lacking(list(sights), carried)) if is_halfway else []
+        return Picture(sights, _blend(carried, [share for share, _ in sights.values()]), warnings)
 
     def prepare(self, frame: int) -> None:
         """The keys' changes, with their working memory freed before the frame's own passes are made."""
@@ -92,16 +103,17 @@ class Propagation:
         fallback = "nearby" if is_light else FALLBACKS[self.work.spec.region]
         return Carrier(change, plate, self.work.view.exposure, fallback) if change else None
 
-    def _warn_if_lacking(self, keys: Sequence[int], carried: Sequence[Carried]) -> None:
-        both_see = carried[0].seen * carried[1].seen > 0.5
-        covered = [resize(one.coverage, size_of(one.seen))[both_see] for one in carried]
-        for has, lacks in ((0, 1), (1, 0)):
-            changed = covered[has] > 0.9
-            if changed.sum() > 20 and (covered[lacks][changed] < 0.1).mean() > LACKING_SHARE:
-                self.work.notes.warnings.append(
-                    f"the key at frame {keys[lacks]} lacks a change that the key at frame {keys[has]} makes, so that "
-                    "change fades out between them: paint each key on the current result to keep it"
-                )
+
+def _lacking(keys: Sequence[int], carried: Sequence[Carried]) -> Iterator[str]:
+    both_see = carried[0].seen * carried[1].seen > 0.5
+    covered = [resize(one.coverage, size_of(one.seen))[both_see] for one in carried]
+    for has, lacks in ((0, 1), (1, 0)):
+        changed = covered[has] > 0.9
+        if changed.sum() > 20 and (covered[lacks][changed] < 0.1).mean() > LACKING_SHARE:
+            yield (
+                f"the key at frame {keys[lacks]} lacks a change that the key at frame {keys[has]} makes, so that "
+                "change fades out between them: paint each key on the current result to keep it"
+            )
 
 
 def _carry(carrier: Carrier | None, pixels: Image, sight: Sight) -> Carried:
@@ -133,4 +145,5 @@ def _blend(carried: Sequence[Carried], shares: Sequence[float]) -> Carried:
         other -= one  # in place, since each is 100 MB at 4K
         other *= weight
         other += one
-    return Carried(second.difference, second.coverage, np.maximum(first.seen, second.seen), area)
+    seen = np.maximum(first.seen, second.seen)
+    return Carried(second.difference, second.coverage, seen, area, first.delicate | second.delicate)

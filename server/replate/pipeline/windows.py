@@ -73,6 +73,12 @@ class RenderChains:
         return sorted(needed)
 
 
+def steadying_frames(shot: range, keys: Sequence[int], frame: int) -> tuple[int, ...]:
+    """The frames on either side; or none, at the end of the shot and at or beside a key."""
+    trio = frame - 1, frame, frame + 1
+    return trio[::2] if all(one in shot and one not in keys for one in trio) else ()
+
+
 def key_shares(keys: Sequence[int], frame: int) -> dict[int, float]:
     """The keys whose look reaches a frame, and how much of it each one gives. `keys` is sorted."""
     after = bisect_left(keys, frame)

@@ -38,10 +38,14 @@ class Band:
 def bounds(mask: Image, size: Size) -> Area:
     """The rows and columns that hold all of a smaller mask, were it enlarged to `size`."""
     x, y, across, down = cv2.boundingRect(mask)
-    (width, height), (columns, rows) = size, size_of(mask)
-    return np.s_[
-        y * height // rows : -(-(y + down) * height // rows), x * width // columns : -(-(x + across) * width // columns)
-    ]
+    return rescaled(np.s_[y : y + down, x : x + across], size_of(mask), size)
+
+
+def rescaled(area: Area, size: Size, to: Size) -> Area:
+    """The rows and columns that hold all of an area, were its picture resized."""
+    spans = zip(area, size[::-1], to[::-1], strict=True)
+    rows, columns = (slice(span.start * new // old, -(-span.stop * new // old)) for span, old, new in spans)
+    return rows, columns
 
 
 def union(first: Area, second: Area) -> Area:

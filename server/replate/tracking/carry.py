@@ -1,6 +1,6 @@
 """Carry a key's change to another frame: gather the evidence, judge it, and lay the change."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
@@ -8,47 +8,33 @@ import numpy as np
 
 from replate.imaging import (
     Image,
-    Size,
-    box,
     connected_to,
     grow,
-    picked,
-    pixel_grid,
-    put_back,
     resize,
     sample,
     shrink,
     size_of,
-    tripled,
 )
-from replate.tracking.bands import EVERYWHERE, Area, areas, bounds, for_each_band
-from replate.tracking.change import Change, lit
+from replate.tracking.bands import Area, areas, bounds, for_each_band
+from replate.tracking.carried import Carried
+from replate.tracking.change import Change
+from replate.tracking.changed import Changed
+from replate.tracking.decals import Decals
 from replate.tracking.evidence import Evidence, Witness
 from replate.tracking.guide import Guide
 from replate.tracking.judge import judge
 from replate.tracking.laying import Laying
+from replate.tracking.mending import Mending
 from replate.tracking.pattern import Pattern, continued
 from replate.tracking.sight import Sight
 from replate.tracking.softness import comparable, extra_blur
+from replate.tracking.specks import marks
 from replate.tracking.spread import Fallback
 from replate.tracking.track import Track, guide_size
 
 SOFTNESS_CONTEXT = 12  # pixels around the edit that show how soft it should be
 SILHOUETTE_CONTEXT, VEIL_CONTEXT = 5, 12  # pixels at half the tracking size
 OCCLUDER_BLUR = 14  # pixels at the tracking size
-RUN_ON = 27  # pixels at the tracking size, across
-
-
-@dataclass
-class Carried:
-    difference: Image  # (H,W,3) to add to the plate; exactly 0 outside the edit's region
-    coverage: Image  # (H,W)
-    seen: Image  # (h,w) at the tracking size: the key shows this point
-    area: Area = field(default_factory=lambda: EVERYWHERE)  # nothing changes outside it
-
-    @classmethod
-    def nothing(cls, size: Size, seen: Image) -> "Carried":
-        return cls(np.zeros((*size[::-1], 3), np.float32), np.zeros(size[::-1], np.float32), seen, np.s_[0:1, 0:1])
 
 
 class Carrier:
@@ -59,35 +45,44 @@ class Carrier:
         self.scale = np.divide(change.size, self.size, dtype=np.float32)
         key = Guide(resize(key_plate, self.size) * exposure)
         self.key_tone, self.witness = key.tone, Witness(change, key, fallback)
+        sides = (
+            change.reduced(side, self.size) * np.float32(change.exposure) for side in (change.before, change.difference)
+        )
+        self.changed = Changed(*sides)
+        self.marks = marks(self.changed)
+        self.decals = Decals.of(
+            Changed.reduced(self.changed.before, self.changed.difference, key.half_size, 1), self.marks
+        )
         self.small_key = resize(key_plate, key.half_size)
         plain = connected_to(key.plain_areas > 0, self.witness.strong > 0.5)
         self.surface = resize(grow(plain.view(np.uint8), 4), self.size, cv2.INTER_NEAREST)
 
     @cached_property
     def pattern(self) -> Pattern | None:
-        change = self.change
-        if change.is_smooth:
-            return None
-        after = change.before * (1 + change.gain) + change.as_tint() * tripled(lit(change.before, change.black))
-        return continued(*(change.reduced(side, self.size) * change.exposure for side in (change.before, after)))
+        return (
+            None
+            if self.change.is_smooth
+            else continued(self.changed.before, self.changed.before + self.changed.difference)
+        )
 
     def tracked_coverage(self, track: Track) -> Image:
         return sample(self.witness.spread.covered, track.source) * track.visible
 
     def carry(self, pixels: Image, sight: Sight) -> Carried:
-        sight, size = self.run_on(sight), size_of(pixels)
+        sight, size = self.with_whole_decals(sight), size_of(pixels)
         carried, reach = Carried.nothing(size, sight.track.visible), self.witness.reach(sight)
+        carried.delicate = self.decals.on_lines(sight.source)
         if reach is None:
             return carried
         verdict = judge(self.evidence(pixels, sight, reach))
         if not verdict.active.any():
             return carried
-        change, written = self._as_soft_as(sight, verdict.active), (carried.difference, carried.coverage)
-        laying = Laying(pixels, sight, self.key_plate, change, self.witness, verdict, lambda: self.pattern, *written)
+        change = self._as_soft_as(sight, verdict.active)
+        laying = Laying(pixels, sight, self.key_plate, change, self.witness, verdict, lambda: self.pattern, carried)
         for_each_band(verdict.active, size, laying.lay)
         context = grow(verdict.active, SILHOUETTE_CONTEXT)
         for area in areas(context, size):
-            laying.mend_silhouettes(area)
+            Mending(laying, area, self.marks).mend()
         if pixels is sight.plate and not self.witness.spread.is_light:
             context = grow(verdict.active, VEIL_CONTEXT)
             laying.see_through(bounds(context, size_of(context)), self.small_key)
@@ -98,18 +93,11 @@ class Carrier:
         small = sight.small if pixels is sight.plate else resize(pixels, size_of(sight.visible))
         return self.witness.evidence(sight, small * np.float32(self.change.exposure), area)
 
-    def run_on(self, sight: Sight) -> Sight:
-        """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge."""
+    def with_whole_decals(self, sight: Sight) -> Sight:
         if self.change.is_smooth:
             return sight
-        track = replace(sight.track, source=self.witness.decals.smoothed(sight.track))
-        sure = shrink(track.visible, 4) * sample(self.witness.spread.strong, track.source, cv2.INTER_NEAREST)
-        weight, grid = box(sure, RUN_ON), pixel_grid(self.size)
-        at = np.flatnonzero((track.visible < 1) & (weight > 0.02))
-        motion = picked(box((track.source - grid) * cv2.merge([sure] * 2), RUN_ON), at) / weight.take(at)[:, None]
-        source = track.source.copy()
-        put_back(source, at, picked(grid, at) + motion)
-        return replace(sight, track=replace(track, source=source))
+        source = self.decals.run_on(self.decals.smoothed(sight.track), sight.track.visible, self.witness.spread.strong)
+        return replace(sight, track=replace(sight.track, source=source))
 
     def _as_soft_as(self, sight: Sight, active: Image) -> Change:
         if self.change.is_smooth:

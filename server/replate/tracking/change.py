@@ -112,6 +112,10 @@ class Change:
             difference += sample(self.texture, at) * level / lit(sample(self.before, at), self.black)[:, None]
         return np.column_stack([difference, sample(self.coverage, at)])
 
+    @property
+    def difference(self) -> Image:
+        return self.before * self.gain + self.as_tint() * tripled(lit(self.before, self.black))
+
     def as_tint(self) -> Image:
         """Tint and texture together, for a place whose own texture must stand in for the key's."""
         tint = np.zeros_like(self.gain) if self.tint is None else self.tint

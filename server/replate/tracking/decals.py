@@ -6,17 +6,34 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, labelled, pixel_grid, ramp, resize, sample, shrink, size_of, weighted_blur
-from replate.tracking.appearance import length
+from replate.imaging import (
+    Image,
+    box,
+    grow,
+    labelled,
+    picked,
+    pixel_grid,
+    put_back,
+    ramp,
+    resize,
+    sample,
+    shrink,
+    size_of,
+    weighted_blur,
+)
+from replate.tracking.appearance import appearance, contrast, length
 from replate.tracking.bands import bounds
+from replate.tracking.changed import Changed
 from replate.tracking.planes import moved_by
+from replate.tracking.specks import DRAWN
 from replate.tracking.track import Track
 
 MOST_DECALS, MOST_SAMPLES, FEWEST_SAMPLES = 8, 500, 16
-DRAWN, PLAIN = 0.25, 0.8  # a step in the change; and in the plate, in looks
-GAP, BREADTH = 6, 12  # pixels: between the letters of one word, and over which it may bend
+FAINTEST, PLAIN = 0.7, 0.8  # in looks: a step in the change, and in the plate
+GAP, BREADTH = 3, 12  # pixels: between the letters of one word, and over which it may bend
 # Pixels from its plane: a track that needs no help, that has a say, and that is too far off to be replaced.
 EXACT, NEAR, FAR = 0.4, 4, (24, 16)
+RUN_ON = 27  # pixels across
 LEAST_AGREED = 0.6
 
 
@@ -24,15 +41,37 @@ LEAST_AGREED = 0.6
 class Decals:
     numbers: Image  # (H,W) in the key, at the tracking size; 0 where there is none
     count: int
+    lines: Image  # a mask around all that the key draws, at half that size
 
     @classmethod
-    def of(cls, steps: Image, edges: Image) -> "Decals":
-        drawn = ((steps > DRAWN) & (grow(edges, 1) < PLAIN)).view(np.uint8)
-        count, parts = labelled(grow(shrink(grow(drawn, 1), 2), GAP + 1))
+    def of(cls, key: Changed, marks: Image) -> "Decals":
+        """The key is at half the tracking size, and its marks, as in specks.py, at the whole."""
+        size, edges = size_of(marks), grow(key.edges, 1)
+        steps = contrast(appearance(key.before + key.difference) - key.looks, 1)
+        drawn = resize((marks == DRAWN).view(np.uint8), size_of(steps), cv2.INTER_NEAREST)
+        drawn &= (steps > FAINTEST + 1.5 * edges) & (edges < PLAIN)
+        count, parts = labelled(grow(drawn, GAP))
         largest = np.argsort(-np.bincount(parts.ravel())[1:])[:MOST_DECALS] + 1
         numbers = np.zeros(count, np.uint8)
         numbers[largest] = np.arange(len(largest)) + 1
-        return cls(numbers[parts], len(largest))
+        return cls(resize(numbers[parts], size, cv2.INTER_NEAREST), len(largest), grow(drawn, 2))
+
+    def on_lines(self, sources: Image) -> Image:
+        return sample(self.lines, sources / np.float32(2), cv2.INTER_NEAREST)
+
+    def run_on(self, source: Image, visible: Image, edited: Image) -> Image:
+        """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge,
+        where a stray source would scatter its lines. `edited` is in the key."""
+        if not self.count:
+            return source
+        sure = shrink(visible, 4) * sample(edited, source, cv2.INTER_NEAREST)
+        weight, grid = box(sure, RUN_ON), pixel_grid(size_of(source))
+        at = np.flatnonzero((visible < 1) & (weight > 0.02))
+        motion = picked(box((source - grid) * cv2.merge([sure] * 2), RUN_ON), at) / weight.take(at)[:, None]
+        followed, source = picked(grid, at) + motion, source.copy()
+        matters = (self.on_lines(followed) | self.on_lines(picked(source, at))) > 0
+        put_back(source, at[matters], followed[matters])
+        return source
 
     def smoothed(self, track: Track) -> Image:
         """The track's sources."""

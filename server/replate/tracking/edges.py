@@ -4,14 +4,17 @@ Around a silhouette the change is nearly a linear function of the plate's colour
 that are not in doubt, and gives the change of those that are. It follows the plate, so it is as steady as the plate.
 """
 
+from collections.abc import Sequence
+from itertools import product
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from replate.imaging import Image, box, brightness, grow, picked, put_back, ramp, resize, size_of
-from replate.tracking.appearance import BLACK, appearance, contrast
+from replate.imaging import Image, box, brightness, grow, picked, put_back, ramp
+from replate.tracking.appearance import contrast
 from replate.tracking.bands import Area
-from replate.tracking.change import base
+from replate.tracking.changed import Changed
 
 CELL, MARGIN = 5, 7  # samples across that share one fit, and that it reads on each side of them
 SOFTEST = 2  # pixels that a blurred edge is followed for
@@ -23,18 +26,15 @@ RIDGE = 0.007**2  # colour differences below this, relative to brightness, say n
 _BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2)
 
 
-def silhouettes(pixels: Image, difference: Image, scale: float, exposure: float) -> Image:
-    """0..255: around the edges that the picture and its change share. They are found `scale` times smaller."""
-    width, height = (max(round(side / scale), 1) for side in size_of(pixels))
-    before, change = (resize(picture, (width, height)) * exposure for picture in (pixels, difference))
-    relative = change / np.maximum(base(before, BLACK), base(before + change, BLACK))
-    shared = (contrast(relative, 1) > 0.2).view(np.uint8)
+def silhouettes(picture: Changed) -> Image:
+    """0 or 255: around the edges that the picture and its change share."""
+    shared = (contrast(picture.relative, 1) > 0.2).view(np.uint8)
     if shared.any():
-        edge = (contrast(appearance(before), 1) > 0.5).view(np.uint8)
+        edge = (picture.edges > 0.5).view(np.uint8)
         shared = grow(shared & grow(edge, 1), 1)
         for _ in range(SOFTEST):
             shared |= grow(shared, 1) & edge
-    return resize(shared * np.uint8(255), size_of(pixels))
+    return shared * np.uint8(255)
 
 
 def unmix(
@@ -98,7 +98,13 @@ def _fit(windows: Image, black: float) -> tuple[Image, Image]:
 
 def drawn_outline(covered: Image, looks: Image) -> Image:
     """(h,w): near 1 around an outline of the change that follows none of the plate's edges, unlike a silhouette."""
-    tone = cv2.split(looks)
-    spread = [np.maximum(box(plane * plane, 15) - box(plane, 15) ** 2, 0) for plane in (covered, *tone)]
-    shared = sum((box(covered * plane, 15) - box(covered, 15) * box(plane, 15)) ** 2 for plane in tone)
-    return ramp(shared / (spread[0] * sum(spread[1:]) + 1e-4), 0.4, 0.2) * ramp(spread[0], 0.05, 0.12)
+    share, variance = explained([covered], looks, 15)
+    return ramp(share, 0.4, 0.2) * ramp(variance, 0.05, 0.12)
+
+
+def explained(planes: Sequence[Image], looks: Image, side: int) -> tuple[Image, Image]:
+    """Around each pixel: about what share of the planes' variance follows the looks; and that variance."""
+    fields = [[(plane, box(plane, side)) for plane in group] for group in (planes, cv2.split(looks))]
+    own, other = (np.sum([np.maximum(box(a * a, side) - mean**2, 0) for a, mean in group], 0) for group in fields)
+    shared = sum((box(one * two, side) - first * second) ** 2 for (one, first), (two, second) in product(*fields))
+    return shared / (own * other + 1e-4), own

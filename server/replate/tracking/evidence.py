@@ -25,7 +25,6 @@ from replate.imaging import (
 from replate.tracking.appearance import BLACK, contrast, distance, length, vividness
 from replate.tracking.bands import Area, bounds
 from replate.tracking.change import Change, base
-from replate.tracking.decals import Decals
 from replate.tracking.edges import drawn_outline
 from replate.tracking.guide import Guide
 from replate.tracking.options import Colours, Option
@@ -67,7 +66,6 @@ class Witness:
         amounts = strongest(np.abs(effect))[self.tracked.coverage >= 0.5 * self.tracked.coverage.max()]
         self.typical = float(np.quantile(amounts, 0.8)) + 1e-3
         steps, edges = spread.steps, contrast(key.looks, 1)
-        self.decals = Decals.of(steps, edges)
         marks = [spread.strong, self.drawn, np.minimum(steps / (self.typical + 0.5), 2), np.log1p(edges)]
         self.overrun = resize(grow(ramp(steps, 0.3, 0.6) * grow(ramp(edges, 1.5, 2.2), 2) * (1 - self.drawn), 1), half)
         self.marks, self.strong = resize(cv2.merge(marks), half), resize(spread.strong, half)

@@ -10,7 +10,7 @@ from replate.tracking.history import History
 from replate.tracking.things import Things, as_array, from_array
 
 GUIDE_AREA = 960 * 540
-SHADING_STEPS, LIGHT_STEPS, ROUGHNESS_STEPS = 2048, 1024, 31
+SHADING_STEPS, LIGHT_STEPS, ROUGHNESS_STEPS, FLOW_STEPS = 2048, 1024, 31, 64
 
 
 def guide_size(size: Size) -> Size:
@@ -28,6 +28,7 @@ class Track:
     roughness: Image  # (H/2,W/2) of the frame's own surfaces
     stranger: Image  # (h,w) 0..1: it came into the shot after the key
     history: History
+    flow: Image  # (H/2,W/2,2) to the next frame on the key's side, in its own pixels
     things: Things = ()
     lost: bool = False  # a cut lies between the frame and the key
 
@@ -38,7 +39,8 @@ class Track:
             np.zeros((1, 1, 3), np.float32),
             np.zeros((1, 1), np.float32),
         )
-        return cls(pixel_grid(size), ones, 0 * ones, light, none, none, History.of_key(halved(size)))
+        history, flow = History.of_key(halved(size)), 0 * pixel_grid(halved(size))
+        return cls(pixel_grid(size), ones, 0 * ones, light, none, none, history, flow)
 
     def as_lost(self) -> Self:
         return replace(self, lost=True)
@@ -54,6 +56,7 @@ class Track:
             "light": np.rint(self.light.clip(-30, 30) * LIGHT_STEPS).astype(np.int16),
             "roughness": np.rint(self.roughness.clip(-4, 4) * ROUGHNESS_STEPS).astype(np.int8),
             "stranger": np.rint(self.stranger * 255).astype(np.uint8),
+            "flow": np.rint(self.flow.clip(-500, 500) * FLOW_STEPS).astype(np.int16),
             "things": as_array(self.things),
             "lost": np.array([self.lost]),
             **self.history.pack(),
@@ -69,6 +72,7 @@ class Track:
             arrays["roughness"] / np.float32(ROUGHNESS_STEPS),
             arrays["stranger"] / np.float32(255),
             History.unpack(arrays),
+            arrays["flow"] / np.float32(FLOW_STEPS),
             from_array(arrays["things"]),
             bool(arrays["lost"][0]),
         )

@@ -74,7 +74,8 @@ class Tracker:
         shares = (resize(share, half).clip(0) for share in (visible, match, aligned.on_panels.astype(np.float32)))
         step = Step(flow, at, length(slip), looks, *shares)
         shade, rough = shading(self.key, frame, source, visible, light), resize(frame.roughness, half)
-        return Track(source, visible, shade, half_light, rough, stranger, track.history.after(step), aligned.things)
+        history = track.history.after(step)
+        return Track(source, visible, shade, half_light, rough, stranger, history, flow, aligned.things)
 
     def _agreement(self, frame: Guide, source: Image, light: Image, held: Image) -> tuple[Image, Image, Image]:
         """Whether the key shows the same thing; how far the look is from the key's unless their textures line up; and

@@ -64,7 +64,7 @@ def cases(dice: Dice, is_long: bool) -> Iterator[Case]:
             slip = MOST_PAINT_SLIP if is_long and edit.paints else MOST_SLIP
             for frame in (dice.count(1, last // 2), dice.count(last // 2 + 1, last - 1), last)[dice.count(0, 1) :]:
                 if not tracks[frame].lost:
-                    sight = carrier.run_on(Sight(plates[frame], tracks[frame], 1.0))
+                    sight = carrier.with_whole_decals(Sight(plates[frame], tracks[frame], 1.0))
                     followed = _followed(in_key, whereabouts(layers[frame], shot.cards), sight.track, slip)
                     yield _case(dice, carrier, sight, edited(edit, frame), followed)
 

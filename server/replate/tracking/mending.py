@@ -1,0 +1,87 @@
+"""Mend one area of a laid change by the frame's own colours: first its specks, and then its silhouettes."""
+
+import cv2
+import numpy as np
+
+from replate.imaging import Image, grow, picked, pixel_grid, put_back, ramp, resize, sample, size_of
+from replate.tracking.appearance import BLACK
+from replate.tracking.bands import Area
+from replate.tracking.change import base
+from replate.tracking.changed import Changed
+from replate.tracking.edges import silhouettes, unmix
+from replate.tracking.laying import FAINTEST, Laying
+from replate.tracking.points import Points
+from replate.tracking.specks import DRAWN, Poll, thin
+
+MISMATCH = 0.4, 1.0  # in looks: from a silhouette that the key has at just this place, to one that it has not
+WIDEST_FRINGE = 2  # pixels at the tracking size
+SAMPLES_ACROSS = 600  # for the fit around a silhouette
+
+
+class Mending:
+    def __init__(self, laying: Laying, area: Area, marks: Image) -> None:
+        """`marks` are the key's, as in specks.py."""
+        self.laying, self.area, self.marks = laying, area, marks
+        self.sight, self.carried, self.exposure = laying.sight, laying.carried, laying.change.exposure
+        self.origin, self.size = np.array([area[1].start, area[0].start], np.float32), size_of(laying.pixels[area])
+        self.scale = laying.pixels.shape[1] / self.sight.motion.shape[1]
+        width, height = (max(round(side / self.scale), 1) for side in self.size)
+        self.small = Changed.reduced(laying.pixels[area], self.carried.difference[area], (width, height), self.exposure)
+
+    def mend(self) -> None:
+        self._specks()
+        self._silhouettes()
+
+    def _specks(self) -> None:
+        small, size = self.small, size_of(self.small.before)
+        found, scale = thin(small), np.divide(self.size, size, dtype=np.float32)
+        at = np.flatnonzero(found)
+        places = picked(pixel_grid(size), at)
+        marks = self._marks(self.origin + (places + 0.5) * scale - 0.5)
+        found.put(at, 0)
+        at, places, marks = (part[marks != DRAWN] for part in (at, places, marks))
+        found.put(at, Poll(small.at(at), places, small).is_speck(marks) > 0)
+        if not found.any():
+            return
+        places, flat = self._listed(resize(grow(found, 2), self.size, cv2.INTER_NEAREST))
+        pixels, difference = picked(self.laying.pixels, flat), picked(self.carried.difference, flat)
+        poll = Poll(
+            Changed(pixels * self.exposure, difference * self.exposure),
+            (places - self.origin + 0.5) / scale - 0.5,
+            small,
+        )
+        weight = poll.is_speck(self._marks(places))
+        usual = poll.mean(
+            np.dstack([small.difference / base(small.before, BLACK), resize(self.carried.coverage[self.area], size)])
+        )
+        usual[:, :3] *= base(pixels, self.laying.change.black)
+        own = np.column_stack([difference, self.carried.coverage.take(flat)])
+        own += weight[:, None] * (usual - own)
+        put_back(self.carried.difference, flat, own[:, :3])
+        self.carried.coverage.put(flat, own[:, 3])
+
+    def _marks(self, places: Image) -> Image:
+        at = self.sight.at_tracking_size(places)
+        marks = sample(self.marks, sample(self.sight.track.source, at, cv2.INTER_NEAREST), cv2.INTER_NEAREST)
+        return np.maximum(marks, DRAWN * sample(self.carried.delicate, at / 2, cv2.INTER_NEAREST))
+
+    def _silhouettes(self) -> None:
+        laying, sight, carried = self.laying, self.sight, self.carried
+        doubt = resize(silhouettes(self.small), self.size)
+        doubt *= grow((carried.coverage[self.area] > FAINTEST).view(np.uint8), round(WIDEST_FRINGE * self.scale))
+        if not doubt.any():
+            return
+        at, (places, _) = np.flatnonzero(doubt > 0), self._listed(doubt)
+        points = Points(sight, laying.key_plate, places, places + sample(sight.motion, sight.at_tracking_size(places)))
+        seen = sample(laying.verdict.seen, points.positions)
+        # The outline of tracked lettering is the key's own, whatever lines of the plate it happens to cross.
+        drawn = sample(laying.witness.drawn, points.tracked_sources) * seen
+        doubt.put(at, doubt.take(at) * np.maximum(ramp(points.mismatch, *MISMATCH) * (1 - drawn), 1 - seen))
+        stride = max(round(max(laying.pixels.shape) / SAMPLES_ACROSS), 1)
+        unmix(laying.pixels, carried.difference, carried.coverage, self.area, doubt, stride, laying.change.black)
+
+    def _listed(self, mask: Image) -> tuple[Image, Image]:
+        """The x, y and the flat indices, in the whole frame, of a mask over the area."""
+        rows, columns = np.divmod(np.flatnonzero(mask > 0), mask.shape[1])
+        rows, columns = rows + self.area[0].start, columns + self.area[1].start
+        return np.stack([columns, rows], -1).astype(np.float32), rows * self.laying.pixels.shape[1] + columns
