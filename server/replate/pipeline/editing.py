@@ -73,7 +73,6 @@ class Editor:
 
     def passes(self, frame: int, plate: Image, names: Sequence[Pass]) -> Passes:
         sights = self.propagation.sights(frame, plate)
-        self.propagation.prepare(frame)
         passes, limit = self.keys.decomposition.at_full_size(frame, plate, names), self.limit(frame)
         for name, pixels in passes.items():
             self._edit_pass(name, pixels, sights, limit)

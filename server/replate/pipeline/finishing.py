@@ -43,6 +43,7 @@ class Finisher:
         self.editor = Editor(Propagation(self.conflicts, self.tracks))
         self.steadying = Steadying(self.editor.propagation)
         self.passes = written_passes(work.job)
+        self.crowded = math.prod(work.job.size) * len(self.spec.outputs) > MOST_WAITING_PIXELS
 
     @cached_property
     def redrawing(self) -> Redrawing:
@@ -54,16 +55,15 @@ class Finisher:
 
     def finish(self, frames: Sequence[int]) -> None:
         """Each frame is written while the next is made, unless two would take too much memory."""
-        crowded = math.prod(self.work.job.size) * len(self.spec.outputs) > MOST_WAITING_PIXELS
         with ThreadPoolExecutor(1) as writer:
             writing = writer.submit(lambda: None)
             for count, frame in enumerate(frames):
                 self.work.on_progress(count / len(frames))
-                if crowded:
+                if self.crowded:
                     writing.result()
                 previous, writing = writing, writer.submit(self._write, *self._make(frame))
                 previous.result()
-            self.steadying.rest()
+            self.steadying.keep_for(None)
             writing.result()
 
     def _make(self, frame: int) -> tuple[Files, Frame | None]:
@@ -82,8 +82,10 @@ class Finisher:
             return {"render": self.rendering.at_full_size(frame, plate)}
         if self.spec.kind == "decompose":
             return self._with_residual(plate.rgb, self.decomposition.at_full_size(frame, plate.rgb, self.passes))
-        passes = self.editor.passes(frame, plate.rgb, self.passes) if self.passes else {}
+        if self.passes:
+            self.editor.propagation.prepare(frame)
         edited = self._edited(frame, plate.rgb)
+        passes = self.editor.passes(frame, plate.rgb, self.passes) if self.passes else {}
         confidence = edited.confidence
         guessed = 1 - cv2.mean(confidence)[0]
         self.work.notes.guessed[frame] = guessed
@@ -93,10 +95,11 @@ class Finisher:
         )
 
     def _edited(self, frame: int, plate: Image) -> Edited:
-        if frame in self.keys.specs:
-            return self.editor.edit(frame, plate, None, None)
-        drawn = self.redrawing.drawn(frame) if self.work.job.engine.redraws else None
-        return self.editor.edit(frame, plate, self.steadying.carried(frame), drawn)
+        is_key = frame in self.keys.specs
+        drawn = self.redrawing.drawn(frame) if self.work.job.engine.redraws and not is_key else None
+        carried = None if is_key else self.steadying.carried(frame)
+        self.steadying.keep_for(None if self.crowded else frame + 1)  # its passes need the memory
+        return self.editor.edit(frame, plate, carried, drawn)
 
     def _raw(self, frame: int, plate: Frame) -> Outputs:
         view, engine = self.work.view, self.work.job.engine

@@ -80,9 +80,8 @@ class Redrawing(Drawing):
     def _anchor(self, frame: int, crop: Crop) -> WindowKey:
         """The finished frame is the plate and the tracked key wherever those are known, so windows cannot drift."""
         plate = self.work.plate(frame).rgb
-        finished = self.editor.edit(
-            frame, plate, self.propagation.picture(frame, plate).carried, self.drawn(frame)
-        ).picture
+        carried = self.propagation.picture(frame, plate).carried
+        finished = self.editor.edit(frame, plate, carried, self.drawn(frame)).picture
         picture = self.decomposition.model_copy(finished[crop])
         changed = {name for key in self.propagation.neighbours(frame) for name in self.conflicts.changed(key)}
         passes = self.decomposition.of_still(picture, [name for name in PASSES if name in changed])

@@ -1,5 +1,7 @@
 """Stored tracks: one entry for each frame and key, each made from its neighbour on the key's side."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from replate.engines.protocol import OnProgress
@@ -8,7 +10,7 @@ from replate.pipeline.memo import remembered
 from replate.pipeline.store import entry_name
 from replate.pipeline.work import Work
 from replate.tracking.track import Track, guide_size
-from replate.tracking.tracker import Guide, Tracker
+from replate.tracking.tracker import Guide, Pair, Tracker
 
 
 class Tracks:
@@ -44,11 +46,23 @@ class Tracks:
         step, start = 1 if frame > key else -1, frame
         while start != key and self.work.store.get(self.name(key, start), ()) is None:
             start -= step
-        for count, at in enumerate(range(start + step, frame + step, step)):
-            on_progress(count / abs(frame - start))
-            tracker, previous = self._tracker(key), self._guide(at - step)
-            track = tracker.step(self.get(key, at - step), previous, self._guide(at))
-            self.work.store.put(self.name(key, at), track.pack())
+        if start == frame:
+            return
+        frames, tracker, track = range(start + step, frame + step, step), self._tracker(key), self.get(key, start)
+
+        def pair(at: int) -> Pair:
+            return tracker.pair(self._guide(at - step), self._guide(at))
+
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(pair, frames[0])
+            for count, at in enumerate(frames):
+                on_progress(count / len(frames))
+                current = coming.result()
+                if at != frame:
+                    coming = reader.submit(pair, at + step)
+                stored = tracker.step(track, current).pack()
+                self.work.store.put(self.name(key, at), stored)
+                track = Track.unpack(stored)
 
     def rest(self) -> None:
         """Free the frames that it keeps for the next step."""

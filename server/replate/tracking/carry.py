@@ -45,25 +45,23 @@ class Carrier:
         self.scale = np.divide(change.size, self.size, dtype=np.float32)
         key = Guide(resize(key_plate, self.size) * exposure)
         self.key_tone, self.witness = key.tone, Witness(change, key, fallback)
-        sides = (
-            change.reduced(side, self.size) * np.float32(change.exposure) for side in (change.before, change.difference)
-        )
-        self.changed = Changed(*sides)
-        self.marks = marks(self.changed)
-        self.decals = Decals.of(
-            Changed.reduced(self.changed.before, self.changed.difference, key.half_size, 1), self.marks
-        )
+        changed = self._changed()
+        self.marks = marks(changed)
+        self.decals = Decals.of(Changed.reduced(changed.before, changed.difference, key.half_size, 1), self.marks)
         self.small_key = resize(key_plate, key.half_size)
         plain = connected_to(key.plain_areas > 0, self.witness.strong > 0.5)
         self.surface = resize(grow(plain.view(np.uint8), 4), self.size, cv2.INTER_NEAREST)
 
     @cached_property
     def pattern(self) -> Pattern | None:
-        return (
-            None
-            if self.change.is_smooth
-            else continued(self.changed.before, self.changed.before + self.changed.difference)
-        )
+        if self.change.is_smooth:
+            return None
+        changed = self._changed()
+        return continued(changed.before, changed.after)
+
+    def _changed(self) -> Changed:
+        change, exposure = self.change, np.float32(self.change.exposure)
+        return Changed(*(change.reduced(side, self.size) * exposure for side in (change.before, change.difference)))
 
     def tracked_coverage(self, track: Track) -> Image:
         return sample(self.witness.spread.covered, track.source) * track.visible

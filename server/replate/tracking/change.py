@@ -46,8 +46,8 @@ class Change:
     gain: Image  # (h,w,3)
     tint: Image | None  # (h,w,3); None where it would be all zero
     texture: Image | None  # (h,w,3)
-    replaced: Image  # (h,w) the share of the old texture that is gone
     coverage: Image  # (h,w)
+    replaced_share: float  # of the old texture under the change, that is gone
     lowest: float  # the most negative value that the key brings in, or 0
 
     @classmethod
@@ -65,6 +65,7 @@ class Change:
         gain = difference / (np.abs(before) + 1e-4 * black)
         np.clip(gain, -1, tripled(STEEPEST_GAIN * np.maximum(now / was, 1) - 1), out=gain)
         tint = kept * (difference - gain * before) / tripled(was)
+        coverage = _coverage(strongest(np.abs(difference)) / was)
         return cls(
             size,
             (x, y),
@@ -73,18 +74,14 @@ class Change:
             gain=kept * gain + kept - 1,
             tint=tint if np.abs(tint).max() > 1e-4 else None,
             texture=(1 - kept) * after if replaced.any() else None,
-            replaced=replaced,
-            coverage=_coverage(strongest(np.abs(difference)) / was),
+            coverage=coverage,
+            replaced_share=float((replaced * coverage).sum() / (coverage.sum() + 1e-9)),
             lowest=float(np.minimum(after * (difference != 0), 0).min()),
         )
 
     @property
     def black(self) -> float:
         return BLACK / self.exposure
-
-    @cached_property
-    def replaced_share(self) -> float:
-        return float((self.replaced * self.coverage).sum() / (self.coverage.sum() + 1e-9))
 
     def softened(self, covariance: Image) -> Self:
         reached = grow((self.coverage > 0).view(np.uint8), MARGIN - 2)  # the crop's border stays unchanged
@@ -98,7 +95,6 @@ class Change:
             gain=soft(self.gain),
             tint=None if self.tint is None else soft(self.tint),
             texture=None if self.texture is None else soft(self.texture),
-            replaced=soft(self.replaced).clip(0),
             coverage=soft(self.coverage).clip(0),
         )
 

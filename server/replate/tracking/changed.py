@@ -23,6 +23,10 @@ class Changed:
         return cls(*(resize(picture, size) * np.float32(exposure) for picture in (before, difference)))
 
     @cached_property
+    def after(self) -> Image:
+        return self.before + self.difference
+
+    @cached_property
     def looks(self) -> Image:
         return appearance(self.before)
 
@@ -33,7 +37,7 @@ class Changed:
     @cached_property
     def relative(self) -> Image:
         """-1..1: the change as a share of the brighter of before and after."""
-        return self.difference / np.maximum(base(self.before, BLACK), base(self.before + self.difference, BLACK))
+        return self.difference / np.maximum(base(self.before, BLACK), base(self.after, BLACK))
 
     def at(self, flat: Image) -> Self:
         return type(self)(picked(self.before, flat), picked(self.difference, flat))

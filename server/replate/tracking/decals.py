@@ -47,7 +47,7 @@ class Decals:
     def of(cls, key: Changed, marks: Image) -> "Decals":
         """The key is at half the tracking size, and its marks, as in specks.py, at the whole."""
         size, edges = size_of(marks), grow(key.edges, 1)
-        steps = contrast(appearance(key.before + key.difference) - key.looks, 1)
+        steps = contrast(appearance(key.after) - key.looks, 1)
         drawn = resize((marks == DRAWN).view(np.uint8), size_of(steps), cv2.INTER_NEAREST)
         drawn &= (steps > FAINTEST + 1.5 * edges) & (edges < PLAIN)
         count, parts = labelled(grow(drawn, GAP))

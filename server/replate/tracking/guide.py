@@ -22,6 +22,9 @@ class Guide:
     linear: Image  # well exposed
     occluder: Image | None = None  # (H,W) 0..1, from the user's holdout
 
+    def derive_all(self) -> None:
+        _ = self.roughness, self.busyness, self.grip, self.hold, self.layers, self.slack, self.plain_areas
+
     @cached_property
     def calm(self) -> Image:
         """The picture, blurred if its colour noise alone would tell each pixel from its neighbour."""

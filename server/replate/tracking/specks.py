@@ -34,9 +34,7 @@ def thin(picture: Changed) -> Image:
     """A mask of the marks that the change makes, and that stand out more than anything in the plate there."""
     found = _prominence(picture.relative, 127) > 127 * FAINTEST
     if found.any():
-        after, before = (
-            _prominence(looks, 8) for looks in (appearance(picture.before + picture.difference), picture.looks)
-        )
+        after, before = (_prominence(looks, 8) for looks in (appearance(picture.after), picture.looks))
         found &= after > 1.5 * before + 8 * PLAINEST
     return found.view(np.uint8)
 

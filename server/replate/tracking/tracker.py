@@ -1,5 +1,7 @@
 """Follow a key through a shot, one frame at a time, checking every frame against the key itself."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -21,28 +23,43 @@ MOST_SWING = 16  # in exposure; with more, a black frame would match any other
 FAINTEST_TEXTURE = 0.02
 
 
+class Pair(NamedTuple):
+    previous: Guide  # the frame's neighbour on the key's side
+    frame: Guide
+    flow: Image  # back to the previous
+    since_before: Image  # how far each look has changed along it
+    is_cut: bool
+    labels: Image  # these two as from Aligner.surfaces_of
+    places: Image
+
+
 class Tracker:
     def __init__(self, key: Guide) -> None:
         self.key, self.aligner = key, Aligner(key)
         self.size, self.half_size = key.size, key.half_size
         self.blank = np.abs(key.texture).max() < FAINTEST_TEXTURE
 
-    def step(self, track: Track, previous: Guide, frame: Guide) -> Track:
-        """The track of `frame`, given that of its neighbour on the key's side."""
-        if track.lost:  # try the last place where the key was seen, in case that was a flash or a cutaway
-            previous = Guide(sample(self.key.linear, track.source))
+    def pair(self, previous: Guide, frame: Guide) -> Pair:
+        """All of a step that needs no track, so that it can be done beside the step before."""
         # With nothing to follow, flow is only noise, and holding still is the best guess.
         flow = 0 * pixel_grid(self.size) if self.blank else optical_flow(frame.grey, previous.grey)
         difference = _difference(frame, previous, flow)
         if _is_cut(difference):  # near black, a change of exposure alters contrast too
             difference = _difference(frame, _exposed_as(frame, previous), flow)
-        if _is_cut(difference):
+        frame.derive_all()
+        since_before = length(difference) - frame.slack
+        return Pair(previous, frame, flow, since_before, _is_cut(difference), *self.aligner.surfaces_of(frame))
+
+    def step(self, track: Track, pair: Pair) -> Track:
+        """The track of the pair's frame, given that of the previous."""
+        if track.lost:  # try the last place where the key was seen, in case that was a flash or a cutaway
+            pair = self.pair(Guide(sample(self.key.linear, track.source)), pair.frame)
+        previous, frame, flow, since_before, is_cut, labels, places = pair
+        if is_cut:
             return track.as_lost()
 
         chained = source = flowed(track.source, flow)
-        since_before = length(difference) - frame.slack
         trusted = follow(track.visible, flow) * ramp(since_before, 1.2, 0.6)
-        labels, places = self.aligner.surfaces_of(frame)
         half_light = light_change(self.key, frame, source, trusted, self.aligner.surfaces, places)
         light = resize(half_light, self.size)
         agreed, *_ = self._agreement(frame, source, light, held=trusted)

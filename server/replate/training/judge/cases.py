@@ -51,7 +51,7 @@ def cases(dice: Dice, is_long: bool) -> Iterator[Case]:
     guides, tracks = [Guide(plate) for plate in plates], [Track.of_key(SIZE)]
     tracker, in_key = Tracker(guides[0]), whereabouts(layers[0], shot.cards)
     for previous, guide in pairwise(guides):
-        tracks.append(tracker.step(tracks[-1], previous, guide))
+        tracks.append(tracker.step(tracks[-1], tracker.pair(previous, guide)))
 
     def edited(edit: Edit, frame: int) -> Image:
         """As if painted on the recorded picture."""
