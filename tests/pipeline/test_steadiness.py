@@ -11,6 +11,8 @@ from pipeline.shots import RED, Pan, edit, mottled, over, psnr, read, write, wri
 from replate.errors import ReplateError
 from replate.imaging import grow, pixel_grid, resize
 from replate.tracking.carried import Carried
+from replate.tracking.flow import checked_flow, optical_flow
+from replate.tracking.guide import Guide
 from replate.tracking.sight import Sight
 from replate.tracking.steady import Moment, steadied
 from replate.tracking.track import Track
@@ -50,6 +52,47 @@ def test_lettering_on_a_rough_wall_survives_as_it_shrinks_to_hairlines():
     plate = write_sequence("plate", [seen(wall, index) for index in range(9)])
     got = read(edit(plate, {1: write("key.exr", seen(key, 0))}, frames=(8, 8)), "edit", 8)
     assert psnr(got, seen(key, 7)) > psnr(seen(wall, 7), seen(key, 7)) + 8
+
+
+@pytest.mark.parametrize("drawing", ["seams inked", "grout left bare", "a rim light"])
+def test_thin_marks_that_follow_the_plates_own_lines_are_kept(drawing):
+    seams, rim = np.zeros((2, 144, 256), np.float32)
+    seams[:, 30::24] = seams[:, 31::24] = 1
+    ball = cv2.circle(np.zeros_like(rim), (150, 72), 30, 1, -1)
+    wall = over(0.45 * SOFA.repeat(3, 2) ** 0.2 * (1 - 0.25 * seams[..., None]), OCHRE, ball)
+    key = {
+        "seams inked": over(wall, 0.01, seams * (1 - ball)),
+        "grout left bare": over(wall, TEAL * wall, (1 - seams) * (1 - ball)),
+        "a rim light": over(wall, 0.9, cv2.circle(rim, (150, 72), 28, 1, 2)),
+    }[drawing]
+    plate = write_sequence("plate", [wall[:, index : index + 240] for index in range(5)])
+    got = read(edit(plate, {1: write("key.exr", key[:, :240])}, frames=(4, 4)), "edit", 4)
+    assert psnr(got[:, :230], key[:, 3:233]) > 40
+
+
+def test_lettering_that_the_keys_edge_cuts_does_not_spread_over_the_wall_beyond():
+    shot = Pan(width=256, height=144, speed=8)
+    shot.albedo[:] = 0.4
+    letters = cv2.putText(
+        np.zeros((144, 1024), np.uint8), "WHOLESALE", (150, 80), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 3
+    )
+    key = shot.frame(0, over(shot.albedo * shot.light, RED, letters / np.float32(255)))
+    result = edit(shot.write(12), {1: write("key.exr", key)}, frames=(12, 12))
+    assert read(result, "matte", 12)[:, 100:160].any()
+    assert not read(result, "matte", 12)[:, 180:].any()
+
+
+def test_flow_does_not_run_away_along_wires():
+    def frame(shift):
+        wires = np.zeros((270, 480), np.uint8)
+        for x in range(120, 330, 40):
+            cv2.line(wires, (16 * x + shift, 0), (16 * x + shift + 130, 16 * 270), 255, 2, cv2.LINE_AA, 4)
+        return Guide(over(0.4 * mottled(270, 480, 4).repeat(3, 2) ** 0.2, 0.03, wires / np.float32(255))).grey
+
+    on_wall = grow((frame(0) < 170).view(np.uint8), 8) == 0
+    plain, checked = (np.abs(solve(frame(26), frame(0))[on_wall]).max(-1) > 3 for solve in (optical_flow, checked_flow))
+    assert plain.mean() > 0.2
+    assert checked.mean() < 0.02
 
 
 def moments(gains, scale=1, visible=0.0):
@@ -116,6 +159,15 @@ def test_a_damaged_frame_just_past_the_range_stops_nothing(job, kept):
         edit(*job, frames=(10, 12), output="longer")
     path.unlink()
     assert np.array_equal(read(edit(*job, frames=(10, 11), output="without"), "edit", 11), got)
+
+
+def test_nor_does_one_with_garbled_pixels_that_would_have_set_the_exposure(job):
+    path = Path("plate/plate.0008.exr")
+    content = path.read_bytes()
+    path.write_bytes(content[:3000] + bytes(2000) + content[5000:])
+    assert read(edit(*job, frames=(6, 7)), "matte", 7).any()
+    with pytest.raises(ReplateError, match="0008"):
+        edit(*job, frames=(6, 8), output="longer")
 
 
 def test_a_holdout_need_not_run_past_the_range(job):

@@ -1,6 +1,7 @@
 """What every task of one job needs: its inputs, its store and its engine."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from replate.engines.protocol import Engine, OnProgress
+from replate.errors import ReplateError
 from replate.files import digest
 from replate.imaging import Image, resize
 from replate.media import MATTE_SAMPLES, Frame, is_drawn_in_alpha, read_matte
@@ -111,7 +113,11 @@ class Work:
         frames = [frame for frame in spread if metered.is_sound(frame)] or [self.job.frames[0]]
 
         def measure() -> Arrays:
-            pictures = [resize(self.read(metered, frame).rgb, VIEW_SAMPLE) for frame in frames]
+            pictures = []
+            for frame in frames:
+                with suppress(ReplateError):  # if the job needs a damaged frame, it will say so itself
+                    pictures.append(resize(self.read(metered, frame).rgb, VIEW_SAMPLE))
+            pictures = pictures or [resize(self.read(metered, self.job.frames[0]).rgb, VIEW_SAMPLE)]
             # The middle one in brightness, so that neither a flash nor a fade sets the exposure.
             pictures.sort(key=lambda picture: float(np.median(picture)))
             view = View.fitted(space.to_rec709, [pictures[len(pictures) // 2]])

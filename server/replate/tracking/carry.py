@@ -19,7 +19,7 @@ from replate.tracking.bands import Area, areas, bounds, for_each_band
 from replate.tracking.carried import Carried
 from replate.tracking.change import Change
 from replate.tracking.changed import Changed
-from replate.tracking.decals import Decals
+from replate.tracking.decals import Decals, run_on
 from replate.tracking.evidence import Evidence, Witness
 from replate.tracking.guide import Guide
 from replate.tracking.judge import judge
@@ -94,7 +94,7 @@ class Carrier:
     def with_whole_decals(self, sight: Sight) -> Sight:
         if self.change.is_smooth:
             return sight
-        source = self.decals.run_on(self.decals.smoothed(sight.track), sight.track.visible, self.witness.spread.strong)
+        source = run_on(self.decals.smoothed(sight.track), sight.track.visible, self.witness.spread.strong, self.marks)
         return replace(sight, track=replace(sight.track, source=source))
 
     def _as_soft_as(self, sight: Sight, active: Image) -> Change:

@@ -59,20 +59,6 @@ class Decals:
     def on_lines(self, sources: Image) -> Image:
         return sample(self.lines, sources / np.float32(2), cv2.INTER_NEAREST)
 
-    def run_on(self, source: Image, visible: Image, edited: Image) -> Image:
-        """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge,
-        where a stray source would scatter its lines. `edited` is in the key."""
-        if not self.count:
-            return source
-        sure = shrink(visible, 4) * sample(edited, source, cv2.INTER_NEAREST)
-        weight, grid = box(sure, RUN_ON), pixel_grid(size_of(source))
-        at = np.flatnonzero((visible < 1) & (weight > 0.02))
-        motion = picked(box((source - grid) * cv2.merge([sure] * 2), RUN_ON), at) / weight.take(at)[:, None]
-        followed, source = picked(grid, at) + motion, source.copy()
-        matters = (self.on_lines(followed) | self.on_lines(picked(source, at))) > 0
-        put_back(source, at[matters], followed[matters])
-        return source
-
     def smoothed(self, track: Track) -> Image:
         """The track's sources."""
         source = track.source
@@ -98,6 +84,21 @@ class Decals:
         smooth = weighted_blur(bend, weight, BREADTH, doubt=0.1)
         taken = on * ramp(length(bend), *FAR) * (1 - shrink(firm, 3))
         source[area] += cv2.merge([taken] * 2) * (flat + smooth - source[area])
+
+
+def run_on(source: Image, visible: Image, edited: Image, marks: Image) -> Image:
+    """The edited surface keeps its motion a little way into what is hidden, such as an occluder's blurred edge, where
+    a stray source would scatter what is drawn on it. `edited` and `marks` are in the key."""
+    if marks.max() < DRAWN:
+        return source
+    sure = shrink(visible, 4) * sample(edited, source, cv2.INTER_NEAREST)
+    weight, grid = box(sure, RUN_ON), pixel_grid(size_of(source))
+    at = np.flatnonzero((visible < 1) & (weight > 0.02))
+    motion = picked(box((source - grid) * cv2.merge([sure] * 2), RUN_ON), at) / weight.take(at)[:, None]
+    followed, source = picked(grid, at) + motion, source.copy()
+    is_drawn = np.maximum(*(sample(marks, one, cv2.INTER_NEAREST) for one in (followed, picked(source, at)))) == DRAWN
+    put_back(source, at[is_drawn], followed[is_drawn])
+    return source
 
 
 def _plane(places: Image, sources: Image) -> Image | None:

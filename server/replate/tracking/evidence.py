@@ -31,6 +31,7 @@ from replate.tracking.options import Colours, Option
 from replate.tracking.rules import Signs, colour_odds, rulings
 from replate.tracking.sight import Sight
 from replate.tracking.spread import LEAST_SUPPORT, Fallback, Spread
+from replate.tracking.strokes import among_strokes
 from replate.tracking.surfaces import along_surfaces
 from replate.tracking.twins import Twins
 
@@ -71,6 +72,7 @@ class Witness:
         self.marks, self.strong = resize(cv2.merge(marks), half), resize(spread.strong, half)
         self.looks, self.features = key.half_looks, cv2.merge([key.half_looks, resize(key.roughness, half)])
         self.covered, self.twins = self.tracked.coverage.copy(), Twins(self.strong)
+        self.strokes = among_strokes(self.strong, resize(self.drawn, half)) * (not spread.is_light)
         self.near = grow((spread.covered > 0).view(np.uint8), 5)
 
     def reach(self, sight: Sight) -> Area | None:
@@ -115,6 +117,7 @@ class Witness:
         compared = mismatch, length(looks - self.looks[area]), edges, np.expm1(marks[2])
         voted = by_colour, votes[0], near, apart, stranger, vivid
         twin = self.twins.among(alike, visible, history.match[area], stranger, at, forebear)
+        twin = np.maximum(twin, sample(self.strokes, at, cv2.INTER_NEAREST) * (grow(inside, 1) == 0))
         boldness = self.typical * (strongest(effects[1]) + strongest(-effects[1]))
         signs = Signs(visible, *compared, strong * inside, *voted, tear, overrun, boldness, twin)
         cues = [

@@ -7,10 +7,11 @@ from replate.imaging import Image, box, grow, halved, pixel_grid, ramp, resize, 
 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
 FINE_WIDTH = 800  # a wider picture has detail to spare for a rough search
+FAR, RUNAWAY_SHARE = 12, 0.02  # pixels; and of the frame, that would match better had it not moved
 WINDOW, STIFFNESS = 5, 0.04
 
 
-def optical_flow(first: Image, second: Image, roughly: bool = False) -> Image:
+def optical_flow(first: Image, second: Image, roughly: bool = False, nearby: bool = False) -> Image:
     """(H,W,2): how far each pixel of one 8-bit grey picture moves to reach the other."""
     height, width = first.shape
     padding = (
@@ -22,10 +23,30 @@ def optical_flow(first: Image, second: Image, roughly: bool = False) -> Image:
     padded = [cv2.copyMakeBorder(picture, *padding, cv2.BORDER_REPLICATE) for picture in (first, second)]
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     solver.setFinestScale(2 if roughly and width > FINE_WIDTH else 1)
+    if nearby:
+        solver.setCoarsestScale(2)
+        solver.setUseSpatialPropagation(False)
     solver.setPatchStride(4)
     solver.setGradientDescentIterations(16)
     solver.setVariationalRefinementIterations(3)
     return solver.calc(padded[0], padded[1], None)[:height, :width]  # type: ignore[call-overload]
+
+
+def checked_flow(first: Image, second: Image) -> Image:
+    """Along long straight lines, such as wires, flow may run away, and take the surface behind them with it."""
+    flow = optical_flow(first, second)
+    far = cv2.magnitude(*cv2.split(flow)) > FAR
+
+    def miss(moved: Image) -> Image:
+        return box(cv2.absdiff(first, moved).astype(np.float32), 9)
+
+    if far.mean() < RUNAWAY_SHARE:
+        return flow
+    own = miss(follow(second, flow))
+    if (far & (own > 1.5 * miss(second) + 0.5)).mean() < RUNAWAY_SHARE:
+        return flow
+    near = optical_flow(first, second, nearby=True)
+    return cv2.copyTo(near, (miss(follow(second, near)) < 2 * own + 2).view(np.uint8), flow.copy())
 
 
 def detail(plane: Image) -> Image:

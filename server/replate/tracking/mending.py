@@ -11,7 +11,7 @@ from replate.tracking.changed import Changed
 from replate.tracking.edges import silhouettes, unmix
 from replate.tracking.laying import FAINTEST, Laying
 from replate.tracking.points import Points
-from replate.tracking.specks import DRAWN, Poll, thin
+from replate.tracking.specks import ON_OUTLINE, Poll, has_left, thin
 
 MISMATCH = 0.4, 1.0  # in looks: from a silhouette that the key has at just this place, to one that it has not
 WIDEST_FRINGE = 2  # pixels at the tracking size
@@ -37,10 +37,9 @@ class Mending:
         found, scale = thin(small), np.divide(self.size, size, dtype=np.float32)
         at = np.flatnonzero(found)
         places = picked(pixel_grid(size), at)
-        marks = self._marks(self.origin + (places + 0.5) * scale - 0.5)
+        unvouched = self._unvouched(self.origin + (places + 0.5) * scale - 0.5) > 0
         found.put(at, 0)
-        at, places, marks = (part[marks != DRAWN] for part in (at, places, marks))
-        found.put(at, Poll(small.at(at), places, small).is_speck(marks) > 0)
+        found.put(at[unvouched], Poll(small.at(at[unvouched]), places[unvouched], small).is_speck() > 0)
         if not found.any():
             return
         places, flat = self._listed(resize(grow(found, 2), self.size, cv2.INTER_NEAREST))
@@ -50,7 +49,7 @@ class Mending:
             (places - self.origin + 0.5) / scale - 0.5,
             small,
         )
-        weight = poll.is_speck(self._marks(places))
+        weight = poll.is_speck() * self._unvouched(places)
         usual = poll.mean(
             np.dstack([small.difference / base(small.before, BLACK), resize(self.carried.coverage[self.area], size)])
         )
@@ -60,10 +59,15 @@ class Mending:
         put_back(self.carried.difference, flat, own[:, :3])
         self.carried.coverage.put(flat, own[:, 3])
 
-    def _marks(self, places: Image) -> Image:
+    def _unvouched(self, places: Image) -> Image:
+        """(N,) 0..1, for places in the plate."""
         at = self.sight.at_tracking_size(places)
-        marks = sample(self.marks, sample(self.sight.track.source, at, cv2.INTER_NEAREST), cv2.INTER_NEAREST)
-        return np.maximum(marks, DRAWN * sample(self.carried.delicate, at / 2, cv2.INTER_NEAREST))
+        sources = sample(self.sight.track.source, at, cv2.INTER_NEAREST)
+        marks = sample(self.marks, sources, cv2.INTER_NEAREST)
+        unvouched, on = (marks == 0).astype(np.float32), np.flatnonzero(marks == ON_OUTLINE)
+        looks = self.sight.features[..., :3].copy()
+        unvouched[on] = has_left(looks, (at[on] - 0.5) / 2, self.laying.witness.looks, (sources[on] - 0.5) / 2)
+        return unvouched * (sample(self.carried.delicate, at / 2, cv2.INTER_NEAREST) == 0)
 
     def _silhouettes(self) -> None:
         laying, sight, carried = self.laying, self.sight, self.carried

@@ -36,7 +36,7 @@ class Signs:
     tear: Image  # pixels in the key, between its neighbours' sources
     overrun: Image  # at its place, the key's paint just misses a clear edge
     boldness: Image  # how unequally the edited surface's change would scale its channels, as a log
-    twin: Image  # as in twins.py
+    twin: Image  # it only resembles the edited surface, as in twins.py and strokes.py
 
 
 def colour_odds(support: Image) -> Image:

@@ -1,7 +1,7 @@
 """Specks, and the ghost of an outline that has moved away: thin marks in a carried change that nobody drew.
 
-A thin part of the change is a speck if the pixels of its colour around it agree on another change, and the key has no
-such mark at its place. It takes theirs.
+A thin part of the change is a speck if the pixels of its colour around it agree on another change, and it takes
+theirs. The key vouches for any edge of its own change, unless that followed the outline of something that has left.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,8 @@ ALIKE = 1.1, 0.6  # in looks
 FEWEST = 0.2, 0.35  # of the ring, that are of its colour
 MOST = 0.55, 0.7  # of those, that agree on another change
 AGREED = 0.7, 0.4  # a change's distance from the usual one, over the pixel's own
-MOVED_AWAY = 0.6, 0.75  # of the whole ring
+REPLACED = 0.6  # in looks
+REVEALED, NO_EDGE = (0.1, 0.2), (0.6, 0.75)  # of the whole ring
 EXPLAINED = 0.3  # the share of its variance from which an edge of the change follows the plate
 LEAST_DRAWN = 0.3  # of the edges around it; less is a flaw in an outline
 ON_OUTLINE, DRAWN = 1, 2
@@ -51,7 +52,22 @@ def marks(key: Changed) -> Image:
     steps = (contrast(key.relative, 1) > FAINTEST).astype(np.float32)
     drawn = steps * (grow(explained(cv2.split(key.relative), key.looks, 9)[0], 1) < EXPLAINED)
     drawn *= box(drawn, 31) > LEAST_DRAWN * box(steps, 31)
-    return np.maximum(DRAWN * grow(drawn, 3), ON_OUTLINE * grow(steps, 1)).astype(np.uint8)
+    return np.maximum(DRAWN * grow(drawn, 3), ON_OUTLINE * grow(steps, 2)).astype(np.uint8)
+
+
+def has_left(looks: Image, places: Image, key_looks: Image, sources: Image) -> Image:
+    """(N,) 0..1: something of another colour stood beside each place in the key, and now its own surface runs on there.
+
+    All are at half the tracking size.
+    """
+    own, now, was = (
+        sample(looks, places)[:, None],
+        _around(looks, places, RING / 2),
+        _around(key_looks, sources, RING / 2),
+    )
+    is_alike = length(now - own) < ALIKE[0]
+    is_revealed = is_alike & (length(was - now) > REPLACED) & (length(was - own) > REPLACED)
+    return ramp(is_revealed.mean(1), *REVEALED) * ramp(is_alike.mean(1), *NO_EDGE)
 
 
 @dataclass(frozen=True)
@@ -82,18 +98,21 @@ class Poll:
     def share(self, votes: Image) -> Image:
         return (self.alike * votes).sum(1) / (self.alike.sum(1) + 1e-6)
 
-    def is_speck(self, marks: Image) -> Image:
-        """(N,) 0..1, given the key's marks at their places."""
-        allowed = np.where(marks == ON_OUTLINE, ramp(self.agreed.mean(1), *MOVED_AWAY), marks != DRAWN)
-        return allowed * ramp(self.alike.mean(1), *FEWEST) * ramp(self.share(self.agreed), *MOST)
+    def is_speck(self) -> Image:
+        """(N,) 0..1, if the key does not vouch for it."""
+        return ramp(self.alike.mean(1), *FEWEST) * ramp(self.share(self.agreed), *MOST)
 
     def mean(self, field: Image) -> Image:
         """(N,C) over those that agree."""
         return _mean(self._around(field), self.alike * self.agreed)
 
     def _around(self, field: Image) -> Image:
-        ring = (self.places[:, None] + RING).reshape(-1, 2)
-        return sample(field, ring, cv2.INTER_NEAREST).reshape(len(self.places), len(RING), field.shape[2])
+        return _around(field, self.places, RING)
+
+
+def _around(field: Image, places: Image, ring: Image) -> Image:
+    at = (places[:, None] + ring).reshape(-1, 2)
+    return sample(field, at, cv2.INTER_NEAREST).reshape(len(places), len(ring), field.shape[2])
 
 
 def _mean(values: Image, weights: Image) -> Image:

@@ -28,9 +28,11 @@ from replate.tracking.bands import Area, rescaled, union
 from replate.tracking.carried import Carried
 from replate.tracking.change import base
 from replate.tracking.flow import follow
+from replate.tracking.options import mixed
 from replate.tracking.sight import Sight
 
-FAINTEST = 0.02, 0.04  # of the edited colour
+FAINTEST = 0.01, 0.03  # of the edited colour
+CHATTER = 0.4, 0.2  # of the same: three changes this close take their mean, which is steadier
 SAME = 1.0, 0.5  # in looks
 SLIP = 0.1  # of the contrast around a point: what an error in the flow may add to its mismatch
 BATCH = 100_000  # pixels
@@ -89,7 +91,11 @@ class _Trio:
         pixels, change = self.own.at(places)
         (was, before), (will_be, after) = (other.at(places + sample(flow, positions)) for other, flow in self.others)
         step = np.clip(change, np.minimum(before, after), np.maximum(before, after)) - change
-        weight = ramp(strongest(np.abs(step) / (np.abs(1 + change) + 0.1)), *FAINTEST) * sample(self.doubt, positions)
+        level = np.abs(1 + change) + 0.1
+        chatter = ramp(strongest(np.maximum(np.abs(before - change), np.abs(after - change)) / level), *CHATTER)
+        chatter *= np.minimum(change, np.minimum(before, after))[:, 3]  # paint is there or not
+        step = mixed(step, (before + after - 2 * change) / 3, chatter)
+        weight = ramp(strongest(np.abs(step) / level), *FAINTEST) * sample(self.doubt, positions)
         moved = np.flatnonzero(weight > 0)
         looks, *others = (appearance(rgb[moved] * exposure) for rgb in (pixels, was, will_be))
         apart = np.maximum(*(distance(looks, other) for other in others)) - sample(self.slack, positions[moved])

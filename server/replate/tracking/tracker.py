@@ -8,7 +8,7 @@ import numpy as np
 from replate.imaging import Image, box, brightness, grow, pixel_grid, ramp, resize, sample, shrink, size_of
 from replate.tracking.aligner import Aligner, Alignment, flowed
 from replate.tracking.appearance import distance, length
-from replate.tracking.flow import follow, likeness, optical_flow
+from replate.tracking.flow import checked_flow, follow, likeness
 from replate.tracking.guide import Guide
 from replate.tracking.history import Step
 from replate.tracking.light import coarse_size, light_change, shading
@@ -42,7 +42,7 @@ class Tracker:
     def pair(self, previous: Guide, frame: Guide) -> Pair:
         """All of a step that needs no track, so that it can be done beside the step before."""
         # With nothing to follow, flow is only noise, and holding still is the best guess.
-        flow = 0 * pixel_grid(self.size) if self.blank else optical_flow(frame.grey, previous.grey)
+        flow = 0 * pixel_grid(self.size) if self.blank else checked_flow(frame.grey, previous.grey)
         difference = _difference(frame, previous, flow)
         if _is_cut(difference):  # near black, a change of exposure alters contrast too
             difference = _difference(frame, _exposed_as(frame, previous), flow)
