@@ -21,6 +21,7 @@ SOFTEST = 2  # pixels that a blurred edge is followed for
 MOST_SAMPLES = 500_000
 DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
 UNEXPLAINED = 0.25, 0.08  # shares of the variance, from a useless fit to a trusted one
+BEYOND = 1.8, 1.3  # times the brightest sure sample: the fit says nothing of a lamp, and could turn it black
 RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
 
 _BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2)
@@ -67,6 +68,8 @@ def unmix(
     side = CELL + 2 * MARGIN
     step = int(np.ceil(np.sqrt(wanted.sum() * side**2 / MOST_SAMPLES)))  # a frame full of edges is read more thinly
     windows = sliding_window_view(samples, (side, side, 9))[::CELL, ::CELL, 0, ::step, ::step][wanted]
+    level = np.abs(brightness(windows[..., :3])) + black
+    brightest = (level * (windows[..., 8] * level > 0.5)).max((1, 2))
     windows[..., 8] *= _BELL[::step, ::step]
     maps, explained = _fit(windows.reshape(len(windows), -1, 9), black)
 
@@ -75,6 +78,7 @@ def unmix(
     colour, old = picked(pixels, flat).T.copy(), [*picked(difference, flat).T, coverage.take(flat)]
     fitted = [sum(map(np.multiply, slopes, colour)) + offset for *slopes, offset in maps.T.take(fit_of, -1)]
     weight *= np.maximum(old[3] > 0, ramp(fitted[3], 0.02, 0.05))  # the fit's own error must not touch the other side
+    weight *= ramp(brightness(colour.T) / (brightest.take(fit_of) + black), *BEYOND)
     mended = [was + weight * (now - was) for was, now in zip(old, fitted, strict=True)]
     put_back(difference, flat, np.stack(mended[:3], -1))
     coverage.put(flat, mended[3].clip(0, 1))
