@@ -12,6 +12,7 @@ from replate.errors import ReplateError
 from replate.imaging import grow, pixel_grid, resize
 from replate.tracking.appearance import length
 from replate.tracking.carried import Carried
+from replate.tracking.edges import unmix
 from replate.tracking.flow import FAR, checked_flow, optical_flow
 from replate.tracking.guide import Guide
 from replate.tracking.sight import Sight
@@ -94,6 +95,17 @@ def test_flow_that_runs_away_along_wires_is_mostly_caught():
     plain, checked = (length(solve(frame(26), frame(0))[on_wall]) > FAR for solve in (optical_flow, checked_flow))
     assert plain.mean() > 0.3
     assert checked.mean() < 0.1
+
+
+def test_a_lamp_on_the_edge_of_a_darkened_wall_is_not_turned_black():
+    pixels = np.full((60, 60, 3), 0.1, np.float32) * mottled(60, 60, 6) ** 0.1
+    pixels[30:] *= 4.5
+    coverage, doubt = np.zeros((60, 60), np.float32), np.zeros((60, 60), np.uint8)
+    coverage[30:], doubt[26:34] = 1, 255
+    difference = pixels * coverage[..., None] * np.float32([-0.95, -0.9, -0.8])
+    pixels[28:30, 28:32] = 1
+    unmix(pixels, difference, coverage, np.s_[0:60, 0:60], doubt, 1, 0.008)
+    assert not difference[28:30, 28:32].any()
 
 
 def moments(gains, scale=1, visible=0.0):

@@ -22,6 +22,7 @@ MOST_SAMPLES = 500_000
 DOUBTED_SAY = 0.01  # so that a colour which only the silhouette holds keeps its own change
 UNEXPLAINED = 0.25, 0.08  # shares of the variance, from a useless fit to a trusted one
 BEYOND = 1.8, 1.3  # times the brightest sure sample: the fit says nothing of a lamp, and could turn it black
+OVERSHOOT = -0.03, -0.005  # of its brightness: how far below black the fit would take a channel
 RIDGE = 0.007**2  # colour differences below this, relative to brightness, say nothing
 
 _BELL = np.outer(*[cv2.getGaussianKernel(CELL + 2 * MARGIN, 0.8 * MARGIN, cv2.CV_32F)] * 2)
@@ -79,6 +80,7 @@ def unmix(
     fitted = [sum(map(np.multiply, slopes, colour)) + offset for *slopes, offset in maps.T.take(fit_of, -1)]
     weight *= np.maximum(old[3] > 0, ramp(fitted[3], 0.02, 0.05))  # the fit's own error must not touch the other side
     weight *= ramp(brightness(colour.T) / (brightest.take(fit_of) + black), *BEYOND)
+    weight *= ramp((colour + fitted[:3]).min(0) / (np.abs(brightness(colour.T)) + black), *OVERSHOOT)
     mended = [was + weight * (now - was) for was, now in zip(old, fitted, strict=True)]
     put_back(difference, flat, np.stack(mended[:3], -1))
     coverage.put(flat, mended[3].clip(0, 1))
