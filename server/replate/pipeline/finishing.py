@@ -67,10 +67,8 @@ class Finisher:
             writing.result()
 
     def _make(self, frame: int) -> tuple[Files, Frame | None]:
-        plate, raw = (
-            self.steadying.plate(frame) if self.spec.kind == "edit" else self.work.plate(frame),
-            self.spec.finish == "raw",
-        )
+        plate = self.steadying.plate(frame) if self.spec.kind == "edit" else self.work.plate(frame)
+        raw = self.spec.finish == "raw"
         if plate.bad_pixels:
             self.work.notes.bad_pixels[frame] = plate.bad_pixels
         outputs = self._raw(frame, plate) if raw else self._finished(frame, plate)

@@ -10,7 +10,7 @@ import numpy as np
 
 from replate.imaging import Image, Size, grow, size_of
 
-BAND_PIXELS = 250_000
+BAND_PIXELS, BATCH_PIXELS = 250_000, 50_000
 OVERLAP = 4  # rows that filters may read beyond those kept
 GAP = 8  # columns of the mask
 MOST_THREADS = 8
@@ -48,6 +48,10 @@ def rescaled(area: Area, size: Size, to: Size) -> Area:
     return rows, columns
 
 
+def rescaled_places(places: Image, size: Size, to: Size) -> Image:
+    return (places + 0.5) * np.divide(to, size, dtype=np.float32) - 0.5
+
+
 def union(first: Area, second: Area) -> Area:
     rows, columns = (slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
     return rows, columns
@@ -60,6 +64,11 @@ def areas(mask: Image, size: Size) -> Iterator[Area]:
         part = np.zeros_like(mask)
         part[:, left:right] = mask[:, left:right]
         yield bounds(part, size)
+
+
+def batches(flat: Image) -> list[Image]:
+    """A list of pixels in parts, for work that takes much memory for each."""
+    return np.split(flat, range(BATCH_PIXELS, len(flat), BATCH_PIXELS))
 
 
 def for_each_band(active: Image, size: Size, action: Callable[[Band], None]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replate.imaging import Image, Size, halved, size_of
+from replate.imaging import Image, Size, halved, picked, put_back, size_of
 from replate.tracking.bands import EVERYWHERE, Area
 
 
@@ -21,6 +21,14 @@ class Carried:
     def nothing(cls, size: Size, seen: Image) -> "Carried":
         difference, coverage = np.zeros((*size[::-1], 3), np.float32), np.zeros(size[::-1], np.float32)
         return cls(difference, coverage, seen, np.s_[0:1, 0:1], np.zeros(halved(size_of(seen))[::-1], np.uint8))
+
+    def at(self, flat: Image) -> Image:
+        """(N,4) difference and coverage."""
+        return np.column_stack([picked(self.difference, flat), self.coverage.take(flat)])
+
+    def put(self, flat: Image, changes: Image) -> None:
+        put_back(self.difference, flat, changes[:, :3])
+        self.coverage.put(flat, changes[:, 3])
 
     def copied(self, area: Area) -> "Carried":
         """The area holds its own. Memory outside that is never touched."""

@@ -30,7 +30,7 @@ from replate.tracking.track import Track
 
 MOST_DECALS, MOST_SAMPLES, FEWEST_SAMPLES = 8, 500, 16
 FAINTEST, PLAIN = 0.7, 0.8  # in looks: a step in the change, and in the plate
-GAP, BREADTH = 3, 12  # pixels: between the letters of one word, and over which it may bend
+GAP, BREADTH = 3, 12  # between the letters of one word, at half size; and the pixels over which it may bend
 # Pixels from its plane: a track that needs no help, that has a say, and that is too far off to be replaced.
 EXACT, NEAR, FAR = 0.4, 4, (24, 16)
 RUN_ON = 27  # pixels across
@@ -41,7 +41,7 @@ LEAST_AGREED = 0.6
 class Decals:
     numbers: Image  # (H,W) in the key, at the tracking size; 0 where there is none
     count: int
-    lines: Image  # a mask around all that the key draws, at half that size
+    lines: Image  # a mask around what the key draws on plain surfaces, at half that size
 
     @classmethod
     def of(cls, key: Changed, marks: Image) -> "Decals":

@@ -58,9 +58,8 @@ class Laying:
             field = pattern.at(points.tracked_sources[revealed])
             on = guess.edited[revealed] * belongs(points.looks[revealed], pattern.colour)
             patterned = field[:, :3] * base(colours.pixels[revealed, :3], self.change.black)
-            self.carried.delicate[
-                nearest_pixels(points.positions[revealed[on * field[:, 3] > 0.2]], self.carried.delicate.shape)
-            ] = 1
+            continued = points.positions[revealed[on * field[:, 3] > 2 * FAINTEST]]
+            self.carried.delicate[nearest_pixels(continued, self.carried.delicate.shape)] = 1
             guessed[revealed, :3] += on[:, None] * (patterned - field[:, 3:] * guessed[revealed, :3])
         if not self.witness.spread.is_light:  # paint is there or not, and a mere trace of it must leave no mark
             guessed *= ramp(guessed[:, 3:], FAINTEST, 2 * FAINTEST)
@@ -86,9 +85,8 @@ class Laying:
         source = places + scale * sample(veil.motion, at)
         behind = sample(self.key_plate, source) * sample(veil.light, at)
         through = 1 - opacity(picked(self.pixels, flat), behind, sample(veil.occluder, at))[:, None]
-        own = np.column_stack([picked(self.carried.difference, flat), self.carried.coverage.take(flat)])
-        own += sample(veil.weight, at)[:, None] * (
-            ramp(through, 0, FAINTEST) * through * self.change.at(source, behind) - own
+        own, veiled_change = (
+            self.carried.at(flat),
+            ramp(through, 0, FAINTEST) * through * self.change.at(source, behind),
         )
-        put_back(self.carried.difference, flat, own[:, :3])
-        self.carried.coverage.put(flat, own[:, 3])
+        self.carried.put(flat, mixed(own, veiled_change, sample(veil.weight, at)))

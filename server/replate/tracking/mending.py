@@ -3,13 +3,14 @@
 import cv2
 import numpy as np
 
-from replate.imaging import Image, grow, picked, pixel_grid, put_back, ramp, resize, sample, size_of
+from replate.imaging import Image, grow, picked, pixel_grid, ramp, resize, sample, size_of
 from replate.tracking.appearance import BLACK
-from replate.tracking.bands import Area
+from replate.tracking.bands import Area, batches, rescaled_places
 from replate.tracking.change import base
 from replate.tracking.changed import Changed
 from replate.tracking.edges import silhouettes, unmix
 from replate.tracking.laying import FAINTEST, Laying
+from replate.tracking.options import mixed
 from replate.tracking.points import Points
 from replate.tracking.specks import ON_OUTLINE, Poll, has_left, thin
 
@@ -29,35 +30,33 @@ class Mending:
         self.small = Changed.reduced(laying.pixels[area], self.carried.difference[area], (width, height), self.exposure)
 
     def mend(self) -> None:
-        self._specks()
+        if (specks := self._specks()).any():
+            self._remove(resize(grow(specks, 2), self.size, cv2.INTER_NEAREST))
         self._silhouettes()
 
-    def _specks(self) -> None:
+    def _specks(self) -> Image:
+        """A mask at the tracking size."""
+        found = thin(self.small)
+        for at in batches(np.flatnonzero(found)):
+            places = picked(pixel_grid(size_of(found)), at)
+            asked = self._unvouched(self.origin + rescaled_places(places, size_of(found), self.size)) > 0
+            found.put(at, 0)
+            found.put(at[asked], Poll(self.small.at(at[asked]), places[asked], self.small).is_speck() > 0)
+        return found
+
+    def _remove(self, specks: Image) -> None:
+        """Each pixel of the mask is polled again, by its own colour."""
         small, size = self.small, size_of(self.small.before)
-        found, scale = thin(small), np.divide(self.size, size, dtype=np.float32)
-        at = np.flatnonzero(found)
-        places = picked(pixel_grid(size), at)
-        unvouched = self._unvouched(self.origin + (places + 0.5) * scale - 0.5) > 0
-        found.put(at, 0)
-        found.put(at[unvouched], Poll(small.at(at[unvouched]), places[unvouched], small).is_speck() > 0)
-        if not found.any():
-            return
-        places, flat = self._listed(resize(grow(found, 2), self.size, cv2.INTER_NEAREST))
-        pixels, difference = picked(self.laying.pixels, flat), picked(self.carried.difference, flat)
-        poll = Poll(
-            Changed(pixels * self.exposure, difference * self.exposure),
-            (places - self.origin + 0.5) / scale - 0.5,
-            small,
+        gains = np.dstack(
+            [small.difference / base(small.before, BLACK), resize(self.carried.coverage[self.area], size)]
         )
-        weight = poll.is_speck() * self._unvouched(places)
-        usual = poll.mean(
-            np.dstack([small.difference / base(small.before, BLACK), resize(self.carried.coverage[self.area], size)])
-        )
-        usual[:, :3] *= base(pixels, self.laying.change.black)
-        own = np.column_stack([difference, self.carried.coverage.take(flat)])
-        own += weight[:, None] * (usual - own)
-        put_back(self.carried.difference, flat, own[:, :3])
-        self.carried.coverage.put(flat, own[:, 3])
+        for places, flat in zip(*map(batches, self._listed(specks)), strict=True):
+            pixels, own = picked(self.laying.pixels, flat), self.carried.at(flat)
+            changed = Changed(pixels * self.exposure, own[:, :3] * self.exposure)
+            poll = Poll(changed, rescaled_places(places - self.origin, self.size, size), small)
+            usual = poll.mean(gains)
+            usual[:, :3] *= base(pixels, self.laying.change.black)
+            self.carried.put(flat, mixed(own, usual, poll.is_speck() * self._unvouched(places)))
 
     def _unvouched(self, places: Image) -> Image:
         """(N,) 0..1, for places in the plate."""

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from replate.imaging import Image, halved, pixel_grid, resize, size_of
+from replate.tracking.bands import rescaled_places
 from replate.tracking.guide import Guide
 from replate.tracking.track import Track
 
@@ -24,7 +25,7 @@ class Sight:
         return cv2.multiply(self.track.source - pixel_grid(size), np.divide(size_of(self.plate), size))
 
     def at_tracking_size(self, places: Image) -> Image:
-        return (places + 0.5) / np.divide(size_of(self.plate), size_of(self.track.source), dtype=np.float32) - 0.5
+        return rescaled_places(places, size_of(self.plate), size_of(self.track.source))
 
     # The rest is at half the tracking size.
 

@@ -60,11 +60,8 @@ def has_left(looks: Image, places: Image, key_looks: Image, sources: Image) -> I
 
     All are at half the tracking size.
     """
-    own, now, was = (
-        sample(looks, places)[:, None],
-        _around(looks, places, RING / 2),
-        _around(key_looks, sources, RING / 2),
-    )
+    own = sample(looks, places)[:, None]
+    now, was = _around(looks, places, RING / 2), _around(key_looks, sources, RING / 2)
     is_alike = length(now - own) < ALIKE[0]
     is_revealed = is_alike & (length(was - now) > REPLACED) & (length(was - own) > REPLACED)
     return ramp(is_revealed.mean(1), *REVEALED) * ramp(is_alike.mean(1), *NO_EDGE)

@@ -11,11 +11,9 @@ import numpy as np
 
 from replate.imaging import (
     Image,
-    Size,
     grow,
     picked,
     pixel_grid,
-    put_back,
     ramp,
     resize,
     sample,
@@ -24,7 +22,7 @@ from replate.imaging import (
     strongest,
 )
 from replate.tracking.appearance import BLACK, appearance, contrast, distance
-from replate.tracking.bands import Area, rescaled, union
+from replate.tracking.bands import Area, batches, rescaled, rescaled_places, union
 from replate.tracking.carried import Carried
 from replate.tracking.change import base
 from replate.tracking.flow import follow
@@ -35,7 +33,6 @@ FAINTEST = 0.01, 0.03  # of the edited colour
 CHATTER = 0.4, 0.2  # of the same: three changes this close take their mean, which is steadier
 SAME = 1.0, 0.5  # in looks
 SLIP = 0.1  # of the contrast around a point: what an error in the flow may add to its mismatch
-BATCH = 100_000  # pixels
 
 
 @dataclass(frozen=True)
@@ -59,15 +56,12 @@ def steadied(nearer: Moment, own: Moment, farther: Moment) -> Carried:
     if small != size:  # few points need it, and the tracking size shows which
         at = _listed(wanted, rescaled(area, size, small))
         wanted = np.zeros_like(wanted)
-        wanted.put(at, trio.median(_scaled(picked(pixel_grid(small), at), small, size))[0] > 0)
+        wanted.put(at, trio.median(rescaled_places(picked(pixel_grid(small), at), small, size))[0] > 0)
         wanted = resize(grow(wanted, 1), size, cv2.INTER_NEAREST)
-    flat = _listed(wanted, area)
-    for at in np.split(flat, range(BATCH, len(flat), BATCH)):
+    for at in batches(_listed(wanted, area)):
         weight, pixels, change = trio.median(picked(pixel_grid(size), at))
-        taken = np.flatnonzero(weight > 0)
-        at, pixels, change = at[taken], pixels[taken], change[taken]
-        put_back(carried.difference, at, change[:, :3] * base(pixels, BLACK / own.sight.exposure))
-        carried.coverage.put(at, change[:, 3])
+        change[:, :3] *= base(pixels, BLACK / own.sight.exposure)
+        carried.put(at[weight > 0], change[weight > 0])
     return carried
 
 
@@ -87,7 +81,7 @@ class _Trio:
 
     def median(self, places: Image) -> tuple[Image, Image, Image]:
         """For N places: how far each is moved towards the median; its pixel; and its change after that."""
-        positions, exposure = _scaled(places, self.size, self.half), self.own.sight.exposure
+        positions, exposure = rescaled_places(places, self.size, self.half), self.own.sight.exposure
         pixels, change = self.own.at(places)
         (was, before), (will_be, after) = (other.at(places + sample(flow, positions)) for other, flow in self.others)
         step = np.clip(change, np.minimum(before, after), np.maximum(before, after)) - change
@@ -108,7 +102,3 @@ def _listed(mask: Image, area: Area) -> Image:
     inside = np.zeros(mask.shape, bool)
     inside[area] = mask[area]
     return np.flatnonzero(inside)
-
-
-def _scaled(places: Image, size: Size, to: Size) -> Image:
-    return (places + 0.5) * np.divide(to, size, dtype=np.float32) - 0.5
