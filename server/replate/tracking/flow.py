@@ -8,6 +8,7 @@ from replate.imaging import Image, box, grow, halved, pixel_grid, ramp, resize, 
 SMALLEST_SIDE = 48  # DIS crashes on pictures that are too small for its pyramid
 FINE_WIDTH = 800  # a wider picture has detail to spare for a rough search
 FAR, RUNAWAY_SHARE = 12, 0.02  # pixels; and of the frame, that would match better had it not moved
+UNMATCHED, MOST_UNMATCHED = 12, 0.1  # grey levels, and of the frame
 WINDOW, STIFFNESS = 5, 0.04
 
 
@@ -46,7 +47,10 @@ def checked_flow(first: Image, second: Image) -> Image:
     if (far & (own > 1.5 * miss(second) + 0.5)).mean() < RUNAWAY_SHARE:
         return flow
     near = optical_flow(first, second, nearby=True)
-    return cv2.copyTo(near, (miss(follow(second, near)) < 2 * own + 2).view(np.uint8), flow.copy())
+    other = miss(follow(second, near))
+    if (other > UNMATCHED).mean() > MOST_UNMATCHED:  # something large came or went, and neither can follow it
+        return flow
+    return cv2.copyTo(near, (other < 2 * own + 2).view(np.uint8), flow.copy())
 
 
 def detail(plane: Image) -> Image:
