@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import sys
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 10  # how long a function may ignore a request to stop before its process is killed
-_STOP = "stop"
+_STOP = b"stop"
 
 
 class Died(ReplateError):
@@ -91,7 +92,7 @@ class Child:
         deadline = None
         while True:
             if deadline is None and should_stop():
-                self._pipe.send(_STOP)
+                self._pipe.send_bytes(_STOP)
                 deadline = time.monotonic() + grace
             if deadline and time.monotonic() > deadline:
                 self.kill()
@@ -160,7 +161,7 @@ def _serve_calls(pipe: Connection) -> None:
         pipe.send(("progress", float(fraction)))
 
     while True:
-        function, arguments, reports = calls.get()
+        function, arguments, reports = pickle.loads(calls.get())
         pipe.send(_outcome(function, (*arguments, report) if reports else arguments))
 
 
@@ -168,7 +169,7 @@ def _listen(pipe: Connection, calls: queue.SimpleQueue[Any], stop: threading.Eve
     try:
         with suppress(EOFError, OSError):
             while True:
-                message = pipe.recv()
+                message = pipe.recv_bytes()  # unpickling imports, which would race the main thread's imports
                 if message == _STOP:
                     stop.set()
                 else:
